@@ -1,0 +1,1 @@
+"""Exact Bayesian selection of transcripts and multi-SNP patterns."""

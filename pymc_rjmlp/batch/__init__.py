@@ -1,0 +1,1 @@
+"""Many traits in chunks, on Dask."""

@@ -1,0 +1,1 @@
+"""Validated, aligned and labelled inputs."""

@@ -1,0 +1,1 @@
+"""A transcript's patterns and weights from its expression, on arrays."""

@@ -1,0 +1,1 @@
+"""The PyMC model, its step method and the calls that fit it."""

@@ -1,0 +1,1 @@
+"""The sampler on arrays: columns, evidence, moves and Gibbs draws."""

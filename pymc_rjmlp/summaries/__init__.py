@@ -1,0 +1,1 @@
+"""Functions of a fit: inclusion, credible sets, diagnostics and prediction."""

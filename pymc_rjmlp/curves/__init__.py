@@ -1,0 +1,1 @@
+"""The mathematics of time courses, on arrays."""

@@ -1,0 +1,70 @@
+"""Choosing the reader for a source of genotypes."""
+
+import glob
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymc_rjmlp.io import plink
+from pymc_rjmlp.io.chromosomes import Region
+from pymc_rjmlp.io.files import InputError, existing, extension, is_path
+from pymc_rjmlp.io.individuals import IndividualTable, read_individuals
+from pymc_rjmlp.io.source import GenotypeSource, indexed_source, snp_table
+
+READERS = {
+    ".bed": plink.open_bed,
+    ".pgen": plink.open_pgen,
+    ".raw": plink.open_raw,
+}
+COMPANIONS = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen"}
+
+
+def open_genotypes(source: Any, region: Region | None = None) -> list[GenotypeSource]:
+    """Open a path, a pattern, a list of either, a data frame or an array."""
+    if is_path(source):
+        source = [source]
+    if isinstance(source, list | tuple) and source and all(map(is_path, source)):
+        paths = dict.fromkeys(path for name in source for path in _expand(name))
+        return [READERS.get(extension(path), _open_table)(path, region) for path in paths]
+    return [_open_table(source, region)]
+
+
+def _expand(name: Any) -> list[Path]:
+    """The files that a name stands for: itself, those of a PLINK prefix, or a pattern's."""
+    path = Path(name).expanduser()
+    for candidate in (path, Path(f"{path}.bed"), Path(f"{path}.pgen")):
+        if candidate.is_file():
+            matches = [str(candidate)]
+            break
+    else:
+        matches = glob.glob(str(path)) or [str(existing(name))]  # noqa: PTH207
+        matches = [m for m in matches if extension(m) in READERS] or matches
+    # chr2 comes before chr10.
+    matches.sort(key=lambda match: re.sub(r"\d+", lambda digits: digits[0].zfill(20), match))
+    return [
+        match.with_suffix(COMPANIONS[match.suffix]) if match.suffix in COMPANIONS else match
+        for match in map(Path, matches)
+    ]
+
+
+def _open_table(source: Any, region: Region | None) -> GenotypeSource:
+    """Individuals in rows, SNPs in columns, and any real numbers."""
+    if not (is_path(source) or isinstance(source, pd.DataFrame)) and np.ndim(source) != 2:
+        raise InputError(
+            "Genotypes must be a path, a list of paths, a data frame, or an array of "
+            f"individuals x SNPs; this is a {type(source).__name__} of shape {np.shape(source)}."
+        )
+    table = read_individuals(source, what="snp", unique_columns=False)
+    name = table.name if is_path(source) else "the genotypes"
+    cells = table.cells
+    snps = snp_table(cells.columns)
+    if is_path(source):  # what a comma means is decided over the whole table
+        cells = table.numbers()
+
+    def read(rows: np.ndarray) -> np.ndarray:
+        return IndividualTable(cells.iloc[:, rows], name).numbers().to_numpy().T
+
+    return indexed_source(name, cells.index, snps, read, region)

@@ -101,9 +101,10 @@ class Genotypes:
                 f"{n_missing.sum():,} missing genotypes ({n_missing.mean() / n:.2%}) are filled "
                 "with their SNP's mean."
             )
-        return cls(
-            individuals, snps, calls, dosages, mean, n_missing / n, design, first.phenotypes, notes
-        )
+        rate = n_missing / n if first.missing_rate is None else first.missing_rate
+        read = cls(individuals, snps, calls, dosages, mean, rate, design, first.phenotypes, notes)
+        # Seen alone, a file's chromosome 23 passes for X; among the others it may not.
+        return read if region is None else read.take(snps=np.flatnonzero(region.holds(snps)))
 
     def values(self, snps: Any = slice(None)) -> np.ndarray:
         """Floats, SNPs x individuals, with missing cells filled; always a new array."""

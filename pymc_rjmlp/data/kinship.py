@@ -18,7 +18,8 @@ MAX_INDIVIDUALS = 20_000
 MAX_SNPS = 20_000
 N_TESTED_INDIVIDUALS = 1_000
 N_TESTED_SNPS = 2_000  # per half of the genome
-MIN_CORRELATION = 0.1
+# Low, because sib pairs are few among all pairs; MIN_Z keeps small samples from passing by chance.
+MIN_CORRELATION = 0.02
 MIN_Z = 5.0
 WITHOUT = (
     "Use kinship='none' (--kinship none) on unrelated individuals, with principal components "

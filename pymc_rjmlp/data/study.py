@@ -24,8 +24,9 @@ from pymc_rjmlp.data.traits import (
     read_traits,
     to_normal_scores,
 )
-from pymc_rjmlp.io.chromosomes import is_roman
+from pymc_rjmlp.io.chromosomes import Region, is_roman
 from pymc_rjmlp.io.files import describe, examples
+from pymc_rjmlp.io.formats import read_cross
 from pymc_rjmlp.io.individuals import IndividualTable, read_individuals
 
 __all__ = ["Study", "check_trait"]
@@ -88,8 +89,7 @@ class Study:
         self.notes: list[str] = []
         everyone = Genotypes.read(genotypes, region)
         self._note(
-            f"Read {everyone.n_snps:,} SNPs in {everyone.n_individuals:,} individuals from "
-            f"{describe(genotypes, 'the genotypes')}.",
+            f"Read {everyone.n_snps:,} SNPs in {everyone.n_individuals:,} individuals.",
             *everyone.notes,
         )
         traits, kept = self._join_traits(phenotypes, everyone, trait, timecourse)
@@ -113,6 +113,21 @@ class Study:
 
         self._kinship = Kinship(kinship, everyone, members)
         self._note(self._kinship.note)
+
+    @classmethod
+    def from_cross(cls, path: Any, covariates: Any = None, **options: Any) -> "Study":
+        """Read an R/qtl csv file, or an R/qtl2 control or zip file, with the options of `Study`.
+
+        `phenotypes=` replaces the cross's own traits.
+        """
+        cross = read_cross(path)
+        region = options.pop("region", None)
+        region = None if region is None else Region.parse(region)
+        genotypes = Genotypes.from_sources([cross.source(region)], region)
+        phenotypes = options.pop("phenotypes", None)
+        if phenotypes is None and cross.phenotypes is not None and cross.phenotypes.shape[1]:
+            phenotypes = IndividualTable(cross.phenotypes, cross.name)
+        return cls(genotypes, phenotypes, covariates, **options)
 
     @property
     def individuals(self) -> pd.Index:

@@ -8,16 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_rjmlp.io import plink
+from pymc_rjmlp.io import bgen, plink, vcf
 from pymc_rjmlp.io.chromosomes import Region
+from pymc_rjmlp.io.cross import Cross
 from pymc_rjmlp.io.files import InputError, existing, extension, is_path
 from pymc_rjmlp.io.individuals import IndividualTable, read_individuals
+from pymc_rjmlp.io.rqtl import read_rqtl
+from pymc_rjmlp.io.rqtl2 import CONTROL, read_rqtl2
 from pymc_rjmlp.io.source import GenotypeSource, indexed_source, snp_table
 
 READERS = {
     ".bed": plink.open_bed,
     ".pgen": plink.open_pgen,
     ".raw": plink.open_raw,
+    ".vcf": vcf.open_vcf,
+    ".bcf": vcf.open_vcf,
+    ".bgen": bgen.open_bgen,
 }
 COMPANIONS = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen"}
 
@@ -30,6 +36,10 @@ def open_genotypes(source: Any, region: Region | None = None) -> list[GenotypeSo
         paths = dict.fromkeys(path for name in source for path in _expand(name))
         return [READERS.get(extension(path), _open_table)(path, region) for path in paths]
     return [_open_table(source, region)]
+
+
+def read_cross(path: Any) -> Cross:
+    return read_rqtl2(path) if extension(path) in (*CONTROL, ".zip") else read_rqtl(path)
 
 
 def _expand(name: Any) -> list[Path]:

@@ -178,7 +178,8 @@ def _id_column(table: pd.DataFrame, known: pd.Index | None) -> int:
         # Row numbers can pass for ids, so a column that is called id wins whenever it matches.
         if n_known(best) >= (n_known(0) if table.columns[0] else 1):
             return best
-    return 1 if not table.columns[0] and named[:1] == [1] and known is None else 0
+    called_id = [j for j in named if table.columns[j].lower() == "id"]
+    return called_id[0] if called_id and known is None else 0
 
 
 def _orient(table: pd.DataFrame, name: str, known: pd.Index, what: str) -> pd.DataFrame:
@@ -186,9 +187,11 @@ def _orient(table: pd.DataFrame, name: str, known: pd.Index, what: str) -> pd.Da
     labels = table.columns
     down = [known.isin(as_text(table.iloc[:, j])).sum() for j in range(min(2, table.shape[1]))]
     across = known.isin(labels[1:]).sum()
+    is_headerless = across == 1 and len(labels) > 2 and labels[1] in known and down[1] > 0
     # Where ids are numbers, times in the header can pass for them; then the rows match too.
     if (
         across > down[0]
+        and not is_headerless
         and 2 * down[0] <= len(table)
         and 2 * across >= min(len(labels) - 1, len(known))
     ):

@@ -23,9 +23,12 @@ def parse_numbers(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         values[:, typed] = table.loc[:, typed].to_numpy(dtype=float, na_value=np.nan)
     if not typed.all():
         cells = (table.loc[:, ~typed] if typed.any() else table).to_numpy(dtype=object)
-        parsed, unparsed = _parse_text(cells.ravel())
-        values[:, ~typed] = parsed.reshape(cells.shape)
-        words[:, ~typed] = unparsed.reshape(cells.shape)
+        parsed, unparsed = (part.reshape(cells.shape) for part in _parse_text(cells.ravel()))
+        values[:, ~typed], words[:, ~typed] = parsed, unparsed
+        # Columns pasted from different sources may each have their own decimal mark.
+        for k, j in enumerate(np.flatnonzero(~typed)):
+            if unparsed[:, k].any() and "," in str(cells[unparsed[:, k].argmax(), k]):
+                values[:, j], words[:, j] = _parse_text(cells[:, k])
     return values, words
 
 

@@ -104,7 +104,7 @@ def open_raw(path: Path, region: Region | None) -> GenotypeSource:
     samples = pd.DataFrame(people, columns=FAM, dtype=object)
     names = labels[additive].str.extract(r"^(.*?)(?:_([^_(]*)(?:\(/(.*)\))?)?$").fillna("")
     snps = snp_table(names[0], effect=names[1], other=names[2])
-    matrix = np.array(rows)
+    matrix = np.array(rows).reshape(len(rows), len(snps))
     source = indexed_source(str(path), _ids(samples), snps, lambda j: matrix[:, j].T, region)
     return _with_samples(source, samples)
 

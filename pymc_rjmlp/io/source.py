@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ SNP_COLUMNS = ["snp", "chrom", "pos", "effect_allele", "other_allele"]
 # Rows of the SNP table, and their values as SNPs x individuals: int8 calls that are negative
 # where missing, or floats that are NaN there.
 Chunk = tuple[pd.DataFrame, np.ndarray]
+# One SNP: its five labels, and its values as floats.
+Record = tuple[tuple[str, str, int, str, str], np.ndarray]
 
 
 @dataclass
@@ -28,6 +31,7 @@ class GenotypeSource:
     # Labels per individual ('' if unknown) that decide its sex chromosomes: sex, cross direction.
     design: dict[str, np.ndarray] = field(default_factory=dict)
     phenotypes: pd.DataFrame | None = None  # cells as text, where the file carries traits
+    missing_rate: np.ndarray | None = None  # per SNP, where the reader fills the gaps itself
     notes: list[str] = field(default_factory=list)
 
 
@@ -69,6 +73,17 @@ def indexed_source(
     parts = (rows[start : start + step] for start in range(0, len(rows), step))
     chunks = ((snps.iloc[part], read(part)) for part in parts)
     return GenotypeSource(name, individuals, chunks, len(rows))
+
+
+def streamed_source(name: str, individuals: pd.Index, records: Iterator[Record]) -> GenotypeSource:
+    """A source that is read one SNP after another."""
+
+    def chunks() -> Iterator[Chunk]:
+        while batch := list(islice(records, chunk_size(len(individuals)))):
+            labels, rows = zip(*batch, strict=True)
+            yield snp_table(*zip(*labels, strict=True)), np.array(rows)
+
+    return GenotypeSource(name, individuals, chunks())
 
 
 def sex_labels(codes: Any, female: str = "2") -> np.ndarray:

@@ -130,7 +130,7 @@ def split_lines(stream: Iterable[str], name: str, required: Sequence[str] = ()) 
     if required and separator == WHITESPACE and rows:
         # Nothing shows which cell a short row lacks.
         start, width = _find_header(rows, required)
-        _check_widths(rows[start + 1 :], width, name, pad=False)
+        check_widths(rows[start + 1 :], width, name, pad=False)
     return rows
 
 
@@ -150,14 +150,19 @@ def _split(lines: Iterable[tuple[int, str]], separator: str) -> Iterator[Row]:
             quoted = '"' in line
             cells = [a or b for a, b in QUOTED_OR_WORD.findall(line)] if quoted else line.split()
         elif '"' in line:
-            # A quoted cell may run over several lines.
-            rest = chain([line], (text for _, text in stream))
-            cells = next(csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=False))
-            if sum(cell.count("\n") for cell in cells) and next(stream, None) is None:
-                raise csv.Error(f"the quotation mark on line {number} is not closed")
+            rest = _continued(number, line, stream)
+            cells = next(csv.reader(rest, delimiter=separator, skipinitialspace=True))
         else:
             cells = line.split(separator)
         yield number, list(map(str.strip, cells))
+
+
+def _continued(number: int, line: str, stream: Iterator[tuple[int, str]]) -> Iterator[str]:
+    """A line, then as many more as an open quotation takes."""
+    yield line
+    for _, text in stream:
+        yield text
+    raise csv.Error(f"the quotation mark on line {number} is not closed")
 
 
 def _separator(probe: list[tuple[int, str]], required: Sequence[str]) -> str:
@@ -237,7 +242,7 @@ def _find_header(rows: list[Row], required: Sequence[str]) -> tuple[int, int]:
     return 0, len(probe[0])
 
 
-def _check_widths(rows: list[Row], width: int, name: str, pad: bool) -> None:
+def check_widths(rows: list[Row], width: int, name: str, pad: bool) -> None:
     for number, cells in rows:
         if any(cells[width:]) or (len(cells) < width and not pad):
             raise InputError(
@@ -261,7 +266,7 @@ def tabulate(rows: list[Row], name: str, required: Sequence[str] = ()) -> pd.Dat
     header = [""] * (width - len(header)) + header
     while not header[-1] and any(len(cells) < len(header) for _, cells in body):
         header.pop()
-    _check_widths(body, len(header), name, pad=bool(required))
+    check_widths(body, len(header), name, pad=bool(required))
     cells = np.array([row for _, row in body], dtype=object)
     used = [j for j, label in enumerate(header) if label or any(cells[:, j])]
     return pd.DataFrame(

@@ -8,7 +8,7 @@ from scipy import linalg
 
 
 class CurvePosterior(NamedTuple):
-    """``mean`` is columns × times; the flattened curves have covariance ``root @ root.T``."""
+    """``mean`` is columns × times (or rank); flattened, it has covariance ``root @ root.T``."""
 
     log_evidence: float
     mean: np.ndarray
@@ -20,38 +20,36 @@ class CurvePosterior(NamedTuple):
         return self.mean + noise.reshape(n_draws, *self.mean.shape)
 
 
-def curve_posterior(
-    values: np.ndarray, design: np.ndarray, priors: Sequence[np.ndarray], residual: np.ndarray
+def condition(
+    information: np.ndarray, score: np.ndarray, roots: Sequence[np.ndarray], log_null: float = 0.0
 ) -> CurvePosterior:
-    """Condition Y = X B + E on the cells of ``values`` (individuals × times) that are not NaN.
+    """Combine a likelihood's ``information`` J and ``score`` s with a prior root per column.
 
-    Row j of B is N(0, priors[j]) and each row of E is N(0, residual). With L L' the prior,
-    W_i the precision of individual i's observed cells, A = I + L' (Σ x_i x_i' ⊗ W_i) L and
-    b = L' Σ x_i ⊗ W_i y_i, the Woodbury identity gives
+    With L the block diagonal of ``roots`` and A = I + L'JL, the Woodbury identity gives
 
-    log p(Y) = log p(Y | B = 0) - ½ log|A| + ½ b' A⁻¹ b.
+    log p(Y) = log p(Y | curves = 0) - ½ log|A| + ½ s'L A⁻¹ L's.
     """
-    d, m = design.shape[1], values.shape[1]
-    information, score, log_null = np.zeros((d, d, m, m)), np.zeros((d, m)), 0.0
-    patterns, owners = np.unique(~np.isnan(values), axis=0, return_inverse=True)
-    for number, pattern in enumerate(patterns):
-        seen, members = np.flatnonzero(pattern), owners.ravel() == number
-        x, y, block = design[members], values[members][:, seen], residual[np.ix_(seen, seen)]
-        precision = np.linalg.inv(block)
-        information[:, :, seen[:, None], seen] += np.multiply.outer(x.T @ x, precision)
-        weighted = y @ precision
-        score[:, seen] += x.T @ weighted
-        log_null -= (len(y) * np.linalg.slogdet(2 * np.pi * block)[1] + np.vdot(y, weighted)) / 2
-    prior_root = linalg.block_diag(*map(_root, priors))
-    inner = prior_root.T @ information.transpose(0, 2, 1, 3).reshape(d * m, -1) @ prior_root
+    prior_root = linalg.block_diag(*roots)
+    inner = prior_root.T @ information @ prior_root
     factor = np.linalg.cholesky(np.eye(len(inner)) + inner)
     root = linalg.solve_triangular(factor, prior_root.T, lower=True).T
-    whitened = root.T @ score.ravel()
+    whitened = root.T @ score
     log_evidence = log_null - np.log(factor.diagonal()).sum() + whitened @ whitened / 2
-    return CurvePosterior(float(log_evidence), (root @ whitened).reshape(d, m), root)
+    return CurvePosterior(float(log_evidence), (root @ whitened).reshape(len(roots), -1), root)
 
 
-def _root(covariance: np.ndarray) -> np.ndarray:
+def given(
+    posterior: CurvePosterior, cross: np.ndarray, information: np.ndarray, score: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The information and score of new curves, once those of ``posterior`` are integrated out.
+
+    ``cross`` is the information between the old coefficients and the new.
+    """
+    explained = posterior.root.T @ cross
+    return information - explained.T @ explained, score - posterior.mean.ravel() @ cross
+
+
+def covariance_root(covariance: np.ndarray) -> np.ndarray:
     """Smooth priors are singular to rounding, which rules out Cholesky."""
     variances, directions = np.linalg.eigh(covariance)
     kept = variances > 1e-14 * variances[-1]

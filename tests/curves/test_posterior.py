@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy import special
 
 from pymc_rjmlp.curves.covariance import matern, pspline
-from pymc_rjmlp.curves.posterior import curve_posterior
+from pymc_rjmlp.curves.likelihood import Related, Relatedness, Unrelated
+from pymc_rjmlp.curves.posterior import condition, covariance_root
 from tests.reference.curves import dense_posterior
 
 TIMES = np.array([0, 1, 2.5, 6, 10])
@@ -33,10 +34,21 @@ def problem(seed, missing):
     return values, rng.normal(size=(12, 2)), priors, np.cov(rng.normal(size=(5, 20)))
 
 
+def curve_posterior(values, design, priors, residual, related=None):
+    cells = values, np.eye(5), residual
+    likelihood = Unrelated(*cells) if related is None else Related(*cells, related)
+    score, roots = (design.T @ likelihood.scores).ravel(), list(map(covariance_root, priors))
+    return condition(likelihood.information(design), score, roots, likelihood.log_null)
+
+
+@pytest.mark.parametrize("h", [0, 0.6])
 @given(seed=st.integers(0, 999), missing=st.sampled_from([0, 0.3, 0.7]))
-def test_woodbury_matches_the_dense_gaussian(seed, missing):
-    posterior = curve_posterior(*problem(seed, missing))
-    log_density, mean, covariance = dense_posterior(*problem(seed, missing))
+def test_woodbury_matches_the_dense_gaussian(h, seed, missing):
+    kinship = np.corrcoef(np.random.default_rng(1).normal(size=(12, 6)))
+    related = Relatedness(*np.linalg.eigh(kinship), h) if h else None
+    posterior = curve_posterior(*problem(seed, missing), related)
+    between = h * kinship + (1 - h) * np.eye(12)
+    log_density, mean, covariance = dense_posterior(*problem(seed, missing), between)
     assert posterior.log_evidence == pytest.approx(log_density, abs=1e-8)
     np.testing.assert_allclose(posterior.mean.ravel(), mean, atol=1e-8)
     np.testing.assert_allclose(posterior.root @ posterior.root.T, covariance, atol=1e-8)

@@ -141,5 +141,11 @@ class Related:
 Likelihood = Unrelated | Related
 
 
+def n_coupled_cells(values: np.ndarray) -> int:
+    """The size of the matrix that ``Related`` factorises."""
+    n_missing = int(np.isnan(values).sum())
+    return min(n_missing, values.size - n_missing)
+
+
 def _log_normaliser(factor: np.ndarray) -> float:
     return np.log(np.sqrt(2 * np.pi) * factor.diagonal()).sum()

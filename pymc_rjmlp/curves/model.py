@@ -8,11 +8,19 @@ from pymc_rjmlp.curves import residuals as noise
 from pymc_rjmlp.curves.basis import MAX_TIMES, eigenbasis, mean_curve, offset_curve, supported_rank
 from pymc_rjmlp.curves.candidates import standardise
 from pymc_rjmlp.curves.hyperparameters import CurvePriors, Evidence, Hyperparameters
-from pymc_rjmlp.curves.likelihood import Likelihood, Related, Relatedness, Unrelated
+from pymc_rjmlp.curves.likelihood import (
+    Likelihood,
+    Related,
+    Relatedness,
+    Unrelated,
+    n_coupled_cells,
+)
 from pymc_rjmlp.curves.posterior import CurvePosterior, condition, given
 
-H_GRID = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+H_GRID = (0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 N_ROUNDS = 2
+MAX_ALTERNATIONS = 5
+MAX_CHEAP_CELLS = 1_000
 
 
 class State(NamedTuple):
@@ -53,7 +61,9 @@ class CurveModel:
         for _ in range(N_ROUNDS):
             self._tune_fixed_terms()
             self.state = self._state(self._errors(), 0.0)
-        if self._related is not None:
+        self._is_costly = kinship is not None and n_coupled_cells(values) > MAX_CHEAP_CELLS
+        self.is_stale = False
+        if kinship is not None:
             self._refit()
 
     @property
@@ -81,11 +91,16 @@ class CurveModel:
         ]
 
     def add(self, pattern: np.ndarray, hyperparameters: Hyperparameters) -> None:
-        """Add a pattern's columns, and estimate S and h given them."""
+        """Add a pattern's columns, and estimate S and h given them.
+
+        Where that takes a large factorisation, it waits for ``settle``.
+        """
         self._raw = np.vstack([self._raw, pattern])
         self.hyperparameters += [hyperparameters] * len(pattern)
         self.state = self.state._replace(posterior=self._condition(self.state.likelihood))
-        self._refit()
+        self.is_stale = True
+        if not self._is_costly:
+            self._refit()
 
     def curves(self) -> CurvePosterior:
         """The posterior on the observed times, for the columns in their own units."""
@@ -103,6 +118,16 @@ class CurveModel:
         n = np.count_nonzero(~np.isnan(self._values).all(axis=1))
         inflation = np.sqrt(n / (n - len(self.hyperparameters)))
         return inflation * (self._values - self.fitted @ self.basis.T)
+
+    def settle(self) -> None:
+        """Alternate between S and the curves, which an S that held their effects has shrunk."""
+        for _ in range(MAX_ALTERNATIONS):
+            before = self.state.posterior.log_evidence
+            self.state = self._state(self._errors(), self.state.h)
+            if self.state.posterior.log_evidence < before + 1:
+                break
+        self._refit()
+        self.is_stale = False
 
     def _refit(self) -> None:
         """Estimate S, and climb the grid of h from where it stands."""

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from pymc_rjmlp.curves.candidates import Candidates
 from pymc_rjmlp.curves.hyperparameters import KERNELS, Hyperparameters
+from pymc_rjmlp.curves.likelihood import n_coupled_cells
 from pymc_rjmlp.curves.model import CurveModel
 from pymc_rjmlp.curves.posterior import CurvePosterior
 
@@ -79,11 +80,15 @@ def select_curves(
     # Half of the degrees of freedom stay with the residual covariance.
     max_columns = (n_observed + len(model.hyperparameters)) // 2
     steps: list[Step] = []
-    while (step := _best_step(model, candidates, steps, log_odds)) is not None:
-        if len(steps) == max_active or step.rows.stop > max_columns:
+    while True:
+        step = _best_step(model, candidates, steps, log_odds)
+        if step is not None and len(steps) < max_active and step.rows.stop <= max_columns:
+            model.add(candidates.read(candidates.indices(step.pattern), n), step.hyperparameters)
+            steps.append(step)
+        elif model.is_stale:
+            model.settle()
+        else:
             break
-        model.add(candidates.read(candidates.indices(step.pattern), n), step.hyperparameters)
-        steps.append(step)
     h, residual = model.state.h, model.state.residual
     return StepwiseFit(steps, model.curves(), model.hyperparameters, residual, h, step is not None)
 
@@ -161,8 +166,8 @@ def _kinship(kinship: ArrayLike | None, values: np.ndarray) -> np.ndarray | None
             f"kinship has shape {matrix.shape}. Give a finite {n} × {n} matrix with a positive "
             "diagonal."
         )
-    n_missing = np.isnan(values).sum()
-    if min(n_missing, values.size - n_missing) > MAX_COUPLED_CELLS:
+    if n_coupled_cells(values) > MAX_COUPLED_CELLS:
+        n_missing = np.isnan(values).sum()
         raise ValueError(
             f"With a kinship, either the missing cells ({n_missing:,}) or the observed ones "
             f"({values.size - n_missing:,}) must number at most {MAX_COUPLED_CELLS:,}. Merge "

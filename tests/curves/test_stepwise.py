@@ -228,3 +228,13 @@ def test_bad_input_is_named(change, message):
         select_curves(
             **{"values": values, "times": times, "candidates": markers(dosages), **change}
         )
+
+
+def test_deferring_the_refit_ends_at_the_same_model(monkeypatch):
+    values, times, dosages = small(n=100, missing=0.3)
+    kinship = np.cov(dosages.T)
+    eager = select_curves(values, times, markers(dosages), kinship=kinship)
+    monkeypatch.setattr("pymc_rjmlp.curves.model.MAX_CHEAP_CELLS", 0)
+    deferred = select_curves(values, times, markers(dosages), kinship=kinship)
+    assert (set(chosen(deferred)), deferred.h) == (set(chosen(eager)), eager.h)
+    np.testing.assert_allclose(deferred.residual, eager.residual, atol=0.1)

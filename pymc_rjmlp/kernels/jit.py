@@ -1,0 +1,42 @@
+"""The one place that holds numba's options and its cache key."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Fast math lets sums vectorise but assumes finite numbers, so "impossible" is finite too.
+NEVER = -1e200
+_OPTIONS = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SOURCES = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).digest()
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it on disk.
+
+    Numba stamps a cached function with its own file alone, and would run stale code after an
+    edit to a callee in another file. The stamp here covers every file of this package.
+    """
+    compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    if not numba.config.DISABLE_JIT:
+        compiled._cache._cache_file._source_stamp = _SOURCES
+    return compiled
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only kernels call. It may not allocate.
+
+    Reference counting is off: counting every array of a chain at each call costs more than a move.
+    """
+    return numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """Like `inner`, for a few lines that belong inside their caller's loop."""
+    return numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)

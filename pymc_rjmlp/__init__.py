@@ -1,1 +1,32 @@
-"""Exact Bayesian selection of transcripts and multi-SNP patterns."""
+"""Exact Bayesian selection of transcripts and multi-SNP patterns.
+
+Names load when first used, so that `rjmlp --help` does not wait for PyMC.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "Study": "data.study",
+    "Catalog": "data.catalog",
+    "Patterns": "inference.distributions",
+    "Regression": "inference.distributions",
+    "ReversibleJump": "inference.step",
+    "annotate": "inference.annotation",
+    "fit": "batch.fitting",
+    "inclusion": "summaries.inclusion",
+    "best": "summaries.inclusion",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("pymc-rjmlp")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

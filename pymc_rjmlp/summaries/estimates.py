@@ -1,0 +1,92 @@
+"""One trait's inclusion probabilities and effects, from its draws and its tally of all moves."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from pymc_rjmlp.data.catalog import Catalog
+from pymc_rjmlp.data.patterns import SCORE, ranges
+from pymc_rjmlp.kernels.tally import batch_means
+
+_BATCHES_PER_CHAIN = 8
+Columns = dict[str, np.ndarray]
+
+
+class TraitDraws(NamedTuple):
+    """Arrays that start with (chain, draw). `effects` is None for a trait that is not scalar."""
+
+    patterns: np.ndarray
+    effects: np.ndarray | None
+    visited: np.ndarray
+    mass: np.ndarray
+
+
+def _estimate(means: np.ndarray, n_chains: int) -> Columns:
+    """`pip` and `mcse` from batch means (n_batches, n), and the `spread` of the chains' means.
+
+    Batches miss what changes more slowly than they do, so whole chains serve as batches too.
+    """
+    by_chain = means.reshape(n_chains, len(means) // n_chains, -1).mean(axis=1)
+    variance = means.var(axis=0) / max(len(means) - 1, 1)
+    if n_chains > 1:
+        # Its few degrees of freedom make this one noisy, so it counts only when clearly larger.
+        variance = np.maximum(variance, 0.5 * by_chain.var(axis=0, ddof=1) / n_chains)
+    pip = np.clip(means.mean(axis=0), 0.0, 1.0)
+    return {"pip": pip, "mcse": np.sqrt(variance), "spread": np.ptp(by_chain, axis=0)}
+
+
+def _summed(
+    means: np.ndarray, rows: np.ndarray, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct labels, and the sums of the columns `rows` of `means` under each."""
+    distinct, place = np.unique(labels, return_inverse=True)
+    shape = len(distinct), means.shape[1]
+    return distinct, (sparse.csr_array((np.ones(len(rows)), (place, rows)), shape) @ means.T).T
+
+
+def estimate(catalog: Catalog, draws: TraitDraws) -> tuple[Columns, Columns, Columns]:
+    """Estimates by `pattern`, by `candidate` and by `snp`, for all that the chains have visited."""
+    n_chains, n_draws, n_slots = draws.patterns.shape
+    per_chain = min(_BATCHES_PER_CHAIN, n_draws)
+    within = np.arange(n_draws) * per_chain // n_draws
+    batch = (per_chain * np.arange(n_chains)[:, None] + within).ravel()
+    patterns = draws.patterns.reshape(-1, n_slots)
+    # A pattern that only a draw has seen still gets a row, with no mass from it.
+    visited = np.hstack([draws.visited.reshape(len(batch), -1), patterns])
+    mass = np.hstack([draws.mass.reshape(len(batch), -1), np.zeros(patterns.shape, np.float32)])
+    seen, means = batch_means(visited, mass, batch)
+    by_pattern = {"pattern": seen} | _estimate(means, n_chains)
+
+    candidates, sums = _summed(means, np.arange(len(seen)), catalog.layout.candidate[seen])
+    by_candidate = {"candidate": candidates} | _estimate(sums, n_chains)
+
+    members = catalog.patterns
+    offsets, places = ranges(members.start, seen)
+    snps, sums = _summed(
+        means, np.repeat(np.arange(len(seen)), np.diff(offsets)), members.snp[places]
+    )
+    draw, slot = np.nonzero(patterns >= 0)
+    offsets, places = ranges(members.start, patterns[draw, slot])
+    active = np.repeat(np.arange(len(draw)), np.diff(offsets))
+    cells, cell, counts = np.unique(
+        draw[active] * len(snps) + np.searchsorted(snps, members.snp[places]),
+        return_inverse=True,
+        return_counts=True,
+    )
+    cell_draw, cell_snp = np.divmod(cells, max(len(snps), 1))
+    # A SNP in two active patterns is included once. Only the draws show how often that happens.
+    twice = counts > 1
+    surplus = (counts[twice] - 1) / np.bincount(batch)[batch[cell_draw[twice]]]
+    np.subtract.at(sums, (batch[cell_draw[twice]], cell_snp[twice]), surplus)
+    by_snp = {"snp": snps} | _estimate(sums, n_chains)
+
+    by_snp["effect"] = by_snp["effect_sd"] = np.full(len(snps), np.nan)
+    if draws.effects is not None:
+        is_score = members.terms[patterns[draw, slot]][active] == SCORE
+        column = np.where(is_score, 0, np.arange(len(places)) - offsets[active])
+        effects = draws.effects.reshape(len(batch), n_slots, -1)[draw[active], slot[active], column]
+        per_copy = np.bincount(cell, effects * np.where(is_score, members.coefficient[places], 1.0))
+        mean, square = (np.bincount(cell_snp, per_copy**k, len(snps)) / len(batch) for k in (1, 2))
+        by_snp |= {"effect": mean, "effect_sd": np.sqrt(np.maximum(square - mean**2, 0.0))}
+    return by_pattern, by_candidate, by_snp

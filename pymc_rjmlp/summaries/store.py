@@ -1,0 +1,116 @@
+"""What a fit holds besides its draws, and how it is kept in an ArviZ object.
+
+Tables are groups named `<regression>_<table>`, and facts are JSON in the attributes of the
+posterior. Both survive netCDF, under `InferenceData` and `DataTree` alike.
+"""
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+FORMAT_VERSION = 1
+_KEY = "rjmlp"
+
+
+def groups_of(idata: Any) -> dict[str, xr.Dataset]:
+    if isinstance(idata, xr.DataTree):
+        return {name: node.to_dataset() for name, node in idata.children.items()}
+    return {name: idata[name] for name in idata.groups()}
+
+
+def group_of(idata: Any, name: str) -> xr.Dataset:
+    group = idata[name]
+    return group.to_dataset() if isinstance(group, xr.DataTree) else group
+
+
+def set_group(idata: Any, name: str, dataset: xr.Dataset) -> None:
+    if isinstance(idata, xr.DataTree):
+        idata[name] = xr.DataTree(dataset)
+    elif name in idata.groups():
+        setattr(idata, name, dataset)
+    else:
+        idata.add_groups({name: dataset})
+
+
+def from_groups(groups: Mapping[str, xr.Dataset]) -> Any:
+    """What the installed PyMC returns: `InferenceData` under ArviZ 0, `DataTree` after it."""
+    import arviz as az
+
+    idata = az.InferenceData() if az.__version__.startswith("0.") else xr.DataTree()
+    for name, dataset in groups.items():
+        set_group(idata, name, dataset)
+    return idata
+
+
+def as_dataset(table: pd.DataFrame) -> xr.Dataset:
+    def values(column: pd.Series) -> np.ndarray:
+        return column.to_numpy() if column.dtype.kind in "biuf" else column.to_numpy(dtype=str)
+
+    return xr.Dataset({name: ("row", values(column)) for name, column in table.items()})
+
+
+def as_table(dataset: xr.Dataset) -> pd.DataFrame:
+    def values(array: np.ndarray) -> Any:
+        return array if array.dtype.kind in "biuf" else pd.array(array.astype(object), dtype="str")
+
+    return pd.DataFrame({name: values(column.values) for name, column in dataset.variables.items()})
+
+
+def read_facts(idata: Any) -> dict[str, Any]:
+    posterior = getattr(idata, "posterior", None)
+    if posterior is None or _KEY not in posterior.attrs:
+        raise ValueError(
+            "This fit is not annotated. After pm.sample, call rj.annotate(idata) in the model."
+        )
+    facts = json.loads(posterior.attrs[_KEY])
+    if facts["format_version"] > FORMAT_VERSION:
+        raise ValueError(
+            f"This fit has format {facts['format_version']}, and this pymc-rjmlp reads up to "
+            f"{FORMAT_VERSION}. Upgrade it."
+        )
+    return facts
+
+
+def write_facts(idata: Any, facts: Mapping[str, Any]) -> None:
+    idata.posterior.attrs[_KEY] = json.dumps({"format_version": FORMAT_VERSION, **facts})
+
+
+class Fit:
+    """One regression of an annotated fit; `name` is needed only if there are several.
+
+    facts: about the run: `settings`, `versions`, and `regressions`.
+    about: about this regression: its `variables` by part, `notes`, `tables` and `covariates`.
+    """
+
+    def __init__(self, idata: Any, name: str | None = None) -> None:
+        self.idata, self.facts = idata, read_facts(idata)
+        regressions = self.facts["regressions"]
+        if name is None and len(regressions) == 1:
+            (name,) = regressions
+        if name not in regressions:
+            raise ValueError(
+                f"Choose one of the fit's regressions with name=: {list(regressions)}."
+            )
+        self.name, self.about = name, regressions[name]
+        self._tables: dict[str, pd.DataFrame] = {}
+
+    def table(self, name: str) -> pd.DataFrame:
+        """A stored table. It is shared between callers: copy it before changing it."""
+        if name not in self._tables:
+            self._tables[name] = as_table(group_of(self.idata, f"{self.name}_{name}"))
+        return self._tables[name]
+
+    @cached_property
+    def traits(self) -> list[str]:
+        return self.table("traits")["trait"].tolist()
+
+    def draws(self, part: str) -> np.ndarray:
+        """A variable or a statistic by its part's name, as (chain, draw, trait, …)."""
+        name = self.about["variables"][part]
+        posterior = self.idata.posterior
+        return (posterior if name in posterior.variables else self.idata.sample_stats)[name].values

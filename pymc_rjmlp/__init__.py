@@ -14,8 +14,11 @@ _HOMES = {
     "ReversibleJump": "inference.step",
     "annotate": "inference.annotation",
     "fit": "batch.fitting",
+    "predict": "summaries.prediction",
     "inclusion": "summaries.inclusion",
     "best": "summaries.inclusion",
+    "save": "report.folder",
+    "load": "report.folder",
 }
 __all__ = list(_HOMES)
 

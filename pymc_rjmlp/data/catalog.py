@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_rjmlp.data import catalog_table
+from pymc_rjmlp.data import catalog_expression, catalog_table
+from pymc_rjmlp.data.genotypes import Genotypes
 from pymc_rjmlp.data.patterns import EPISTASIS, SCORE, TERMS, PatternSet, build_layout
 from pymc_rjmlp.data.study import Study
 from pymc_rjmlp.io.files import examples
@@ -88,6 +89,55 @@ class Catalog:
         catalog = cls(study, _direct_rows(len(patterns), 0, 1.0), patterns).with_terms(terms)
         return catalog.with_pairs() if pairs else catalog
 
+    @classmethod
+    def from_expression(
+        cls,
+        study: Study,
+        expression: Any,
+        genes: Any = None,
+        *,
+        covariates: Any = None,
+        window: float | None = None,
+        direct: bool = True,
+        genotypes: Any = None,
+        n_factors: int | None = None,
+        rank_normal: bool = True,
+        cores: int | None = None,
+        progressbar: bool = True,
+        random_seed: int | None = 0,
+    ) -> "Catalog":
+        """Each transcript's likely configurations of cis-eQTLs, weighted by their posterior.
+
+        A transcript's own weight is its probability of having a cis-eQTL. The study's traits and
+        covariates play no part.
+
+        Parameters
+        ----------
+        expression, genes
+            Individuals x genes, and the genes' positions (a table or a GTF file), which a
+            phenotype BED brings along.
+        covariates
+            Those of expression.
+        window
+            Base pairs on either side of a gene; by default, from how far linkage reaches.
+        direct
+            Add every SNP as a direct candidate; together they get half of the prior weight.
+        genotypes
+            Those of the expression cohort, if the study does not hold it.
+        n_factors
+            Principal components of expression to add to the covariates. By default there are
+            none if `covariates` is given or the genes are few.
+        rank_normal
+            Replace each gene's values by the normal scores of their ranks.
+        """
+        cohort = study.genotypes if genotypes is None else Genotypes.read(genotypes)
+        panel = catalog_expression.read_panel(cohort, expression, genes, covariates, rank_normal)
+        options = window, n_factors, cores, progressbar, random_seed
+        catalog = cls(study, *catalog_expression.build(panel, *options))
+        for note in catalog.notes:
+            _log.info(note)
+        return catalog.with_direct_snps() if direct else catalog
+
     def with_terms(self, terms: Any) -> "Catalog":
         """Enter each pattern once per kind of columns, such as "additive,epistasis".
 
@@ -156,6 +206,11 @@ class Catalog:
     @property
     def transcript_weights(self) -> np.ndarray:
         return self.rows["transcript_weight"].to_numpy()[self._first_rows]
+
+    @property
+    def eqtl_effects(self) -> np.ndarray | None:
+        """Beside `patterns.snp`, the effect on the transcript per copy of the effect allele."""
+        return self.patterns.effect
 
     def to_frame(self, patterns: np.ndarray | None = None) -> pd.DataFrame:
         """The catalog, or some of its patterns, as a table indexed by pattern number."""

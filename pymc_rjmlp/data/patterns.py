@@ -27,6 +27,7 @@ class PatternSet:
     """Pattern p holds the SNPs `snp[start[p]:start[p+1]]`, which are rows of the genotypes.
 
     terms: (n_patterns,) places in TERMS. coefficient: beside `snp`, its weight in a score.
+    effect: None, or beside `snp` its effect on the pattern's transcript (NaN if unknown).
     Arrays rather than lists, because a catalog may hold millions of patterns.
     """
 
@@ -34,6 +35,7 @@ class PatternSet:
     snp: np.ndarray
     terms: np.ndarray
     coefficient: np.ndarray
+    effect: np.ndarray | None = None
 
     @classmethod
     def of_width(cls, snps: np.ndarray, terms: int = ADDITIVE) -> "PatternSet":
@@ -50,14 +52,21 @@ class PatternSet:
 
     def take(self, rows: np.ndarray) -> "PatternSet":
         start, places = ranges(self.start, rows)
-        return PatternSet(start, self.snp[places], self.terms[rows], self.coefficient[places])
+        parts = self.snp[places], self.terms[rows], self.coefficient[places]
+        return PatternSet(start, *parts, None if self.effect is None else self.effect[places])
 
     def __add__(self, other: "PatternSet") -> "PatternSet":
         start = np.concatenate([self.start, self.start[-1] + other.start[1:]])
         names = ("snp", "terms", "coefficient")
-        return PatternSet(
-            start, *(np.concatenate([getattr(self, n), getattr(other, n)]) for n in names)
+        snp, terms, coefficient = (
+            np.concatenate([getattr(self, n), getattr(other, n)]) for n in names
         )
+        if self.effect is None and other.effect is None:
+            return PatternSet(start, snp, terms, coefficient)
+        effects = [
+            np.full(len(p.snp), np.nan) if p.effect is None else p.effect for p in (self, other)
+        ]
+        return PatternSet(start, snp, terms, coefficient, np.concatenate(effects))
 
     def join(self, values: Any) -> list[str]:
         """Text given beside `snp`, joined by commas within each pattern."""

@@ -1,0 +1,286 @@
+"""A catalog's transcripts and patterns, from their expression."""
+
+import os
+import secrets
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rich.console import Console
+from rich.progress import track
+from threadpoolctl import threadpool_limits
+
+from pymc_rjmlp.data.covariates import (
+    apply_coding,
+    independent_columns,
+    learn_coding,
+    read_covariates,
+)
+from pymc_rjmlp.data.genotypes import Genotypes
+from pymc_rjmlp.data.patterns import PatternSet, build_layout
+from pymc_rjmlp.data.traits import to_normal_scores
+from pymc_rjmlp.eqtl.configurations import Configurations, find_configurations, window_design
+from pymc_rjmlp.eqtl.window import default_window
+from pymc_rjmlp.io.chromosomes import match_chromosomes
+from pymc_rjmlp.io.expression import read_expression, read_genes
+from pymc_rjmlp.io.files import describe, examples
+
+MIN_MEASURED = 10
+
+
+@dataclass
+class Panel:
+    """The expression cohort: `values` and `covariates` follow the individuals of `genotypes`.
+
+    genes: the position of each column of `values`.
+    """
+
+    genotypes: Genotypes
+    values: pd.DataFrame
+    genes: pd.DataFrame
+    covariates: pd.DataFrame
+    has_own_covariates: bool
+    notes: list[str]
+
+
+def _dropped(names: Any, what: str) -> list[str]:
+    return [f"Dropped {len(names):,} {what}: {examples(names)}."] if len(names) else []
+
+
+def read_panel(
+    genotypes: Genotypes, expression: Any, genes: Any, covariates: Any, rank_normal: bool
+) -> Panel:
+    """Join expression, its covariates and its genes' positions to the genotypes."""
+    name, known = describe(expression, "the expression table"), genotypes.individuals
+    values, positions = read_expression(expression, known)
+    if genes is not None:
+        positions = read_genes(genes)
+    elif positions is None:
+        raise ValueError(
+            f"{name}: it does not tell where its genes lie. Give a table with gene, chrom, start "
+            "and end, or a GTF file (genes=, --genes)."
+        )
+    kept = known.isin(values.dropna(how="all").index)
+    notes = _dropped(
+        values.index[~values.index.isin(known)], f"individuals of {name} not in the study"
+    )
+    table = pd.DataFrame(index=known)
+    if covariates is not None:
+        table = read_covariates(covariates, known).dropna()
+        lacking = kept & ~known.isin(table.index)
+        notes += _dropped(known[lacking], "individuals who lack a covariate of expression")
+        kept &= ~lacking
+    if kept.sum() < MIN_MEASURED:
+        raise ValueError(
+            f"{name}: only {kept.sum()} of its individuals (such as {examples(values.index)}) are "
+            f"among the genotyped (such as {examples(known)}) and have their covariates, and "
+            f"{MIN_MEASURED} are needed. Check the ids. If expression was measured in another "
+            "cohort, build the catalog from its genotypes (genotypes=, rjmlp catalog)."
+        )
+    genotypes = genotypes.take(individuals=np.flatnonzero(kept))
+    table = table.reindex(genotypes.individuals)
+    table = apply_coding(table, learn_coding(table))
+    for label, levels in genotypes.design.items():
+        if len(set(levels)) > 1:
+            indicators = pd.get_dummies(pd.Series(levels, table.index), label, drop_first=True)
+            table = pd.concat([table, indicators.astype(float)], axis=1)
+            notes.append(f"Expression is adjusted for {label}, which came with the genotypes.")
+    notes.insert(0, f"Matched {kept.sum():,} individuals by id with {name}.")
+
+    positions = _place(values.columns, positions, describe(genes, "the gene table"), name)
+    placed = values.columns.isin(positions["gene"])
+    notes += _dropped(values.columns[~placed], "genes without a position")
+    values = values.loc[:, placed].reindex(genotypes.individuals)
+    usable = (values.count() >= MIN_MEASURED) & (values.min() < values.max())
+    notes += _dropped(
+        values.columns[~usable], f"genes that are constant or have under {MIN_MEASURED} values"
+    )
+    if not usable.any():
+        raise ValueError(f"{name}: no gene varies in {MIN_MEASURED} individuals. Check the table.")
+    values = values.loc[:, usable]
+    values = to_normal_scores(values) if rank_normal else values - values.mean()
+    positions = positions.set_index("gene").loc[values.columns].reset_index(names="gene")
+    positions["chrom"] = match_chromosomes(positions["chrom"], genotypes.snps["chrom"])
+    return Panel(genotypes, values, positions, table, covariates is not None, notes)
+
+
+def _place(names: pd.Index, genes: pd.DataFrame, gene_file: str, name: str) -> pd.DataFrame:
+    """The positions of these genes, found by id, by id without its version, or by symbol."""
+
+    def unversioned(ids: pd.Series) -> pd.Series:
+        return ids.str.replace(r"^(ENS\w+)\.\d+$", r"\1", regex=True)
+
+    wanted = pd.Series(names, dtype=object)
+    row = np.full(len(names), -1)
+    keys = [(wanted, genes["gene"]), (unversioned(wanted), unversioned(genes["gene"]))]
+    for ours, theirs in keys + ([(wanted, genes["symbol"])] if "symbol" in genes else []):
+        unique = theirs.drop_duplicates(keep=False)
+        found = np.append(unique.index, -1)[pd.Index(unique).get_indexer(pd.Index(ours))]
+        row = np.where(row < 0, found, row)
+    if (row < 0).all():
+        raise ValueError(
+            f"{gene_file}: none of its genes (such as {examples(genes['gene'])}) is in {name} "
+            f"(such as {examples(names)}). Use the same kind of name in both."
+        )
+    placed = genes.iloc[row[row >= 0]].assign(gene=names[row >= 0])
+    return placed[(placed["chrom"] != "") & (placed["start"] >= 0)]
+
+
+def _hidden_factors(panel: Panel, n_factors: int | None) -> np.ndarray:
+    """Principal components of the expression that the known covariates leave.
+
+    Among few genes a component is one gene's own variation, and would hide its eQTLs.
+    """
+    n, n_genes = panel.values.shape
+    if n_factors is None:
+        is_wanted = not panel.has_own_covariates and n_genes >= 500
+        n_factors = min(n // 20, n_genes // 50, 30) if is_wanted else 0
+    if not isinstance(n_factors, Integral) or not 0 <= n_factors <= min(n // 2, n_genes - 1):
+        raise ValueError(
+            f"n_factors is {n_factors!r}. With {n:,} individuals and {n_genes:,} genes it must be "
+            f"a whole number from 0 to {min(n // 2, n_genes - 1)}."
+        )
+    if not n_factors:
+        return np.zeros((n, 0))
+    known = np.column_stack([np.ones(n), panel.covariates])
+    values = np.nan_to_num((panel.values / panel.values.std()).to_numpy())
+    values -= known @ np.linalg.lstsq(known, values)[0]
+    if n <= n_genes:
+        return np.linalg.eigh(values @ values.T)[1][:, -n_factors:]
+    return values @ np.linalg.eigh(values.T @ values)[1][:, -n_factors:]
+
+
+def _cis_snps(panel: Panel, window: Any) -> tuple[list[np.ndarray], int]:
+    """Each gene's SNPs, as rows of the genotypes, and the window."""
+    snps, genes = panel.genotypes.snps, panel.genes
+    chrom, names = pd.factorize(snps["chrom"])
+    pos = snps["pos"].to_numpy()
+    order = np.lexsort((pos, chrom))
+    order = order[((pos > 0) & (snps["chrom"] != "").to_numpy())[order]]
+    if not len(order):
+        raise ValueError(
+            "The genotypes have no positions, so no SNP is known to lie near a gene. Give them as "
+            "PLINK, VCF or BGEN files, or write the catalog yourself."
+        )
+    chrom, pos = chrom[order], pos[order]
+    if window is None:
+        window = default_window(chrom, pos, lambda places: panel.genotypes.values(order[places]))
+    if not isinstance(window, Real) or not 0 <= float(window) < 2**40:
+        raise ValueError(f"window is {window!r}. Give base pairs, such as 1000000.")
+    window = int(float(window))
+    on = names.get_indexer(genes["chrom"])
+    key = (chrom << 42) + pos
+    low = np.searchsorted(key, (on << 42) + np.maximum(genes["start"].to_numpy() - window, 0))
+    high = np.searchsorted(key, (on << 42) + genes["end"].to_numpy() + window, side="right")
+    if (low >= high).all():
+        shown = [
+            examples(t["chrom"].head(4) + ":" + t[column].head(4).astype(str))
+            for t, column in ((genes, "start"), (snps, "pos"))
+        ]
+        raise ValueError(
+            f"No gene (such as at {shown[0]}) has a SNP (such as at {shown[1]}) within "
+            f"{window:,} bp. Check the chromosomes' names and the genome build, or widen the "
+            "window (window=, --window)."
+        )
+    return [order[a:b] for a, b in zip(low, high, strict=True)], window
+
+
+def _map_genes(
+    panel: Panel,
+    cis: list[np.ndarray],
+    factors: np.ndarray,
+    cores: int,
+    progressbar: bool,
+    seed: int,
+) -> list[Configurations | None]:
+    genotypes, names = panel.genotypes, panel.genes["gene"].tolist()
+    each = np.arange(genotypes.n_snps)
+    sources = build_layout(genotypes, PatternSet.of_width(each[:, None]), each).sources
+    values = np.ascontiguousarray(panel.values.to_numpy().T)
+    columns = np.column_stack([panel.covariates, factors])
+
+    def covariates_among(observed: np.ndarray) -> np.ndarray:
+        kept = columns[:, independent_columns(columns[observed])]
+        return np.column_stack([np.ones(len(kept)), kept])
+
+    complete = covariates_among(np.ones(len(columns), bool))
+
+    def map_gene(j: int) -> Configurations | None:
+        if not len(cis[j]):
+            return None
+        observed = ~np.isnan(values[j])
+        covariates = complete if observed.all() else covariates_among(observed)
+        design = window_design(sources, cis[j], observed, covariates)
+        rng = np.random.default_rng([seed, zlib.crc32(names[j].encode())])
+        return find_configurations(design, np.nan_to_num(values[j]), rng)
+
+    pool = ThreadPoolExecutor(cores)
+    try:
+        with threadpool_limits(1):
+            found = pool.map(map_gene, range(len(names)))
+            if progressbar:
+                console = Console(stderr=True)
+                found = iter(track(found, "Mapping cis-eQTLs", len(names), console=console))
+            return list(found)
+    finally:
+        pool.shutdown(cancel_futures=True)  # or an interrupt would wait for every gene
+
+
+def build(
+    panel: Panel,
+    window: Any,
+    n_factors: int | None,
+    cores: int | None,
+    progressbar: bool,
+    random_seed: int | None,
+) -> tuple[pd.DataFrame, PatternSet, list[str], pd.DataFrame]:
+    """The rows, patterns, notes and genes of a catalog for the panel's own genotypes."""
+    for option, value, least in (("cores", cores, 1), ("random_seed", random_seed, 0)):
+        if value is not None and not (isinstance(value, Integral) and value >= least):
+            raise ValueError(f"{option} is {value!r}, but must be a whole number, {least} or more.")
+    cis, width = _cis_snps(panel, window)
+    factors = _hidden_factors(panel, n_factors)
+    seed = secrets.randbits(31) if random_seed is None else random_seed
+    cores = cores or min(os.cpu_count() or 1, 8)
+    found = _map_genes(panel, cis, factors, cores, progressbar, seed)
+
+    names, is_near = panel.genes["gene"], np.array([len(snps) > 0 for snps in cis])
+    mapped = [(j, c) for j, c in enumerate(found) if c is not None]
+    if not mapped:
+        raise ValueError(
+            f"In {len(panel.values):,} individuals, the {panel.covariates.shape[1]:,} covariates of "
+            "expression leave no gene with a SNP nearby that varies. Use fewer covariates."
+        )
+    sizes = np.concatenate([(c.snps >= 0).sum(axis=1) for _, c in mapped])
+    snp = np.concatenate([cis[j][c.snps[c.snps >= 0]] for j, c in mapped])
+    effect = np.concatenate([c.effects[c.snps >= 0] for _, c in mapped])
+    start, terms = np.concatenate([[0], sizes.cumsum()]), np.zeros(len(sizes), np.int8)
+    candidate = np.repeat(np.arange(len(mapped)), [len(c.probability) for _, c in mapped])
+    probability = np.concatenate([c.probability for _, c in mapped])
+    total = np.bincount(candidate, probability)
+    genes = panel.genes.iloc[[j for j, _ in mapped]].reset_index(drop=True)
+    rows = pd.DataFrame({"transcript": genes["gene"].array[candidate], "trait": ""}).assign(
+        weight=probability / total[candidate],
+        transcript_weight=np.minimum(total, 1.0)[candidate],
+        candidate=candidate,
+    )
+    why = ", chosen from how far linkage reaches" if window is None else ""
+    notes = [
+        *panel.notes,
+        f"The cis window is {width:,} bp on either side of a gene{why}.",
+        *_dropped(names[~is_near], "genes without a SNP in their window"),
+        *_dropped(names[is_near & ~names.isin(genes["gene"])], "genes whose SNPs do not vary"),
+    ]
+    if factors.shape[1]:
+        notes.append(
+            f"Expression is adjusted for its first {factors.shape[1]} principal components."
+        )
+    notes.append(
+        f"The catalog has {len(rows):,} patterns of {len(genes):,} transcripts, of which "
+        f"{(total > 0.95).sum():,} have a cis-eQTL with a probability above 0.95."
+    )
+    return rows, PatternSet(start, snp, terms, np.ones(len(snp)), effect), notes, genes

@@ -1,0 +1,108 @@
+"""`predict`: the traits of new individuals, averaged over the posterior's structures."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import ndtri
+
+from pymc_rjmlp.data.covariates import encode_covariates
+from pymc_rjmlp.data.genotypes import Genotypes
+from pymc_rjmlp.summaries.prediction_columns import NewColumns
+from pymc_rjmlp.summaries.store import Fit
+
+_CELLS_AT_ONCE = 4_000_000
+_log = logging.getLogger("pymc_rjmlp")
+
+
+def predict(
+    idata: Any,
+    genotypes: Any,
+    covariates: Any = None,
+    *,
+    interval: float | None = None,
+    noise: bool = False,
+    region: Any = None,
+    name: str | None = None,
+) -> pd.DataFrame:
+    """Individuals × traits: the posterior mean of each trait, averaged over structures.
+
+    SNPs are matched by id or position, and their alleles realigned. A missing call or an absent SNP
+    counts as its training mean. `attrs["notes"]` says what was matched, and `attrs["absent"]` lists
+    the absent SNPs.
+
+    Parameters
+    ----------
+    genotypes, covariates, region
+        As for `rj.Study`. The covariates are needed if the fit used any.
+    interval
+        A probability such as 0.95, which adds the columns `<trait>_lower` and `<trait>_upper`.
+    noise
+        Make that the interval of a new observation, not that of the individual's expected value.
+    name
+        The regression, if the model has several.
+    """
+    fit = Fit(idata, name)
+    if interval is not None and not 0 < interval < 1:
+        raise ValueError(f"interval is {interval!r}, but must be a probability such as 0.95.")
+    if noise and interval is None:
+        raise ValueError("noise widens the interval, so give one (interval=0.95, --interval 0.95).")
+    genotypes = Genotypes.read(genotypes, region)
+    columns = NewColumns(fit, genotypes)
+    coded = encode_covariates(covariates, fit.about["covariates"], genotypes)
+    design = np.vstack([np.ones(len(coded)), coded.to_numpy().T])
+
+    patterns, effects, coefficients, sigma2 = (
+        (draws := fit.draws(part)).reshape(-1, *draws.shape[2:])
+        for part in ("patterns", "effects", "coefficients", "sigma2")
+    )
+    predicted = {}
+    for t, trait in enumerate(fit.traits):
+        values, places = columns.of(patterns[:, t], effects.shape[-1])
+        used = places >= 0
+        loci = sparse.csr_array(
+            (effects[:, t][used], (np.nonzero(used)[0], places[used])), (len(used), len(values))
+        )
+        predicted[trait] = coefficients[:, t].mean(axis=0) @ design + loci.mean(axis=0) @ values
+        if interval is None:
+            continue
+        if taken := {f"{trait}_lower", f"{trait}_upper"} & set(fit.traits):
+            raise ValueError(f"The trait {min(taken)!r} has an interval's name. Rename it.")
+        errors = np.sqrt(sigma2[:, t]) * _normal_scores(len(used)) * noise
+        step = max(_CELLS_AT_ONCE // len(used), 1)
+        bounds = [
+            np.quantile(
+                coefficients[:, t] @ design[:, rows] + loci @ values[:, rows] + errors[:, None],
+                [(1 - interval) / 2, (1 + interval) / 2],
+                axis=0,
+            )
+            for rows in (slice(low, low + step) for low in range(0, len(coded), step))
+        ]
+        predicted[f"{trait}_lower"], predicted[f"{trait}_upper"] = np.hstack(bounds)
+
+    left_out = _left_out(fit, covariates)
+    for note in columns.notes:
+        _log.log(logging.WARNING if columns.absent else logging.INFO, note)
+    for note in left_out:
+        _log.warning(note)
+    table = pd.DataFrame(predicted, genotypes.individuals.rename("id"))
+    table.attrs = {"notes": columns.notes + left_out, "absent": columns.absent}
+    return table
+
+
+def _normal_scores(n: int) -> np.ndarray:
+    """Evenly spread noise in a fixed order, so that an interval is the same in every call."""
+    return np.random.default_rng(0).permutation(ndtri((np.arange(n) + 0.5) / n))
+
+
+def _left_out(fit: Fit, covariates: Any) -> list[str]:
+    notes = []
+    if fit.about["has_offset"]:
+        notes.append("The model has an offset, which is left out. Add it for these individuals.")
+    if covariates is not None and all("design" in entry for entry in fit.about["covariates"]):
+        notes.append("The fit was given no covariates, so these are not used.")
+    if fit.table("traits")["heritability"].gt(0).any():
+        notes.append("The predictions use the loci and the covariates, not the relatives' traits.")
+    return notes

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from pymc_rjmlp.data import packing, variants
 from pymc_rjmlp.data.memory import require_memory
 from pymc_rjmlp.io.chromosomes import Region
-from pymc_rjmlp.io.files import examples
+from pymc_rjmlp.io.files import examples, is_path
 from pymc_rjmlp.io.formats import open_genotypes
 from pymc_rjmlp.io.individuals import check_unique_ids
 from pymc_rjmlp.io.source import GenotypeSource, chunk_size
@@ -36,6 +37,7 @@ class Genotypes:
     design: dict[str, np.ndarray] = field(default_factory=dict)  # sex and cross direction
     phenotypes: pd.DataFrame | None = None  # traits that the genotype file carries, as text
     notes: list[str] = field(default_factory=list)
+    origin: tuple[list[str], Region | None] | None = None  # the files read, for other machines
 
     @property
     def n_snps(self) -> int:
@@ -57,7 +59,11 @@ class Genotypes:
         """
         region = None if region is None else Region.parse(region)
         if not isinstance(source, Genotypes):
-            return cls.from_sources(open_genotypes(source, region), region)
+            read = cls.from_sources(open_genotypes(source, region), region)
+            names = source if isinstance(source, list | tuple) else [source]
+            if all(map(is_path, names)):
+                read.origin = [str(Path(name).expanduser().absolute()) for name in names], region
+            return read
         if region is None:
             return source
         inside = np.flatnonzero(region.holds(source.snps))

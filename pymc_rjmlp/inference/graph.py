@@ -55,6 +55,10 @@ class Law:
         smooth = tuple(name for name in smooth if name in inputs)
         return Call(method, tuple(inputs), "float64", ndim, smooth)(handle, *inputs.values())
 
+    def tables(self, draws: dict[str, np.ndarray], usual: dict[str, Any]) -> dict[str, Any]:
+        """What a fit of this law stores besides the `usual` tables, given its draws by part."""
+        return {}
+
     def remembered(self, key: str, inputs: Sequence[Any], compute: Callable[[], Any]) -> Any:
         """`compute()`, unless the inputs are as last time. Within a NUTS step most of them are."""
         state = [(np.shape(x), np.asarray(x).tobytes()) for x in inputs]

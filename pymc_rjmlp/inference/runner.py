@@ -84,7 +84,7 @@ class Runner:
             key = int.from_bytes(hashlib.sha256(names).digest()[:8])
             moves, *others = np.random.default_rng([entropy, key]).spawn(2 + len(pool))
             self.streams |= dict(zip([("rate", pool[0]), *pool], others, strict=True))
-            sampler = Sampler(
+            sampler = self.new_sampler(
                 [self.chains[t] for t in pool],
                 np.zeros(0),
                 moves,
@@ -114,6 +114,9 @@ class Runner:
             )
             for own, cap in zip(weights, self.prior.caps, strict=True)
         ]
+
+    def new_sampler(self, *args: Any, **kwargs: Any) -> Sampler:
+        return Sampler(*args, **kwargs)
 
     def promise(self, t: int) -> np.ndarray:
         """What is known of a trait's patterns before the chain starts."""

@@ -10,12 +10,14 @@ from pymc.step_methods.state import dataclass_state
 from pytensor.graph.traversal import ancestors
 
 from pymc_rjmlp.inference import compat
+from pymc_rjmlp.inference.curve_likelihood import CurveLikelihood
+from pymc_rjmlp.inference.curve_runner import CurveRunner
 from pymc_rjmlp.inference.graph import Variable, params_of, part_of
 from pymc_rjmlp.inference.likelihood import Likelihood
 from pymc_rjmlp.inference.runner import Point, Runner
 from pymc_rjmlp.inference.scalar_runner import ScalarRunner
 
-RUNNERS: dict[type, Any] = {Likelihood: ScalarRunner}
+RUNNERS: dict[type, Any] = {Likelihood: ScalarRunner, CurveLikelihood: CurveRunner}
 
 
 @dataclass_state

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from pymc_rjmlp.data.covariates import encode_covariates
 from pymc_rjmlp.data.genotypes import Genotypes
+from pymc_rjmlp.summaries.curves import predict_curves
 from pymc_rjmlp.summaries.prediction_columns import NewColumns
 from pymc_rjmlp.summaries.store import Fit
 
@@ -28,6 +29,7 @@ def predict(
     name: str | None = None,
 ) -> pd.DataFrame:
     """Individuals × traits: the posterior mean of each trait, averaged over structures.
+    For a time course the columns are its times.
 
     SNPs are matched by id or position, and their alleles realigned. A missing call or an absent SNP
     counts as its training mean. `attrs["notes"]` says what was matched, and `attrs["absent"]` lists
@@ -54,6 +56,24 @@ def predict(
     coded = encode_covariates(covariates, fit.about["covariates"], genotypes)
     design = np.vstack([np.ones(len(coded)), coded.to_numpy().T])
 
+    if "curves" in fit.about["tables"]:
+        predicted = predict_curves(fit, columns, design, interval, noise)
+    else:
+        predicted = _predict_traits(fit, columns, design, interval, noise)
+
+    left_out = _left_out(fit, covariates)
+    for note in columns.notes:
+        _log.log(logging.WARNING if columns.absent else logging.INFO, note)
+    for note in left_out:
+        _log.warning(note)
+    table = pd.DataFrame(predicted, genotypes.individuals.rename("id"))
+    table.attrs = {"notes": columns.notes + left_out, "absent": columns.absent}
+    return table
+
+
+def _predict_traits(
+    fit: Fit, columns: NewColumns, design: np.ndarray, interval: float | None, noise: bool
+) -> dict[str, np.ndarray]:
     patterns, effects, coefficients, sigma2 = (
         (draws := fit.draws(part)).reshape(-1, *draws.shape[2:])
         for part in ("patterns", "effects", "coefficients", "sigma2")
@@ -78,18 +98,10 @@ def predict(
                 [(1 - interval) / 2, (1 + interval) / 2],
                 axis=0,
             )
-            for rows in (slice(low, low + step) for low in range(0, len(coded), step))
+            for rows in (slice(low, low + step) for low in range(0, design.shape[1], step))
         ]
         predicted[f"{trait}_lower"], predicted[f"{trait}_upper"] = np.hstack(bounds)
-
-    left_out = _left_out(fit, covariates)
-    for note in columns.notes:
-        _log.log(logging.WARNING if columns.absent else logging.INFO, note)
-    for note in left_out:
-        _log.warning(note)
-    table = pd.DataFrame(predicted, genotypes.individuals.rename("id"))
-    table.attrs = {"notes": columns.notes + left_out, "absent": columns.absent}
-    return table
+    return predicted
 
 
 def _normal_scores(n: int) -> np.ndarray:

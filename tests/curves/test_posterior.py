@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
 
-from pymc_rjmlp.curves.covariance import matern, pspline
-from pymc_rjmlp.curves.likelihood import Related, Relatedness, Unrelated
-from pymc_rjmlp.curves.posterior import condition, covariance_root
+from pymc_rjmlp.timecourse.covariance import matern, pspline
+from pymc_rjmlp.timecourse.likelihood import Related, Relatedness, Unrelated
+from pymc_rjmlp.timecourse.posterior import condition, covariance_root
 from tests.reference.curves import dense_posterior
 
 TIMES = np.array([0, 1, 2.5, 6, 10])

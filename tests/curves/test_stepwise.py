@@ -5,16 +5,16 @@ import pandas as pd
 import pytest
 from scipy.special import logsumexp
 
-from pymc_rjmlp.curves.basis import eigenbasis, mean_curve, offset_curve, supported_rank
-from pymc_rjmlp.curves.candidates import Candidates
-from pymc_rjmlp.curves.covariance import matern
-from pymc_rjmlp.curves.hyperparameters import HYPERPRIOR, KERNELS, LENGTH_SCALES, MAGNITUDES
-from pymc_rjmlp.curves.model import CurveModel
-from pymc_rjmlp.curves.residuals import fit_ar1, fit_unstructured
-from pymc_rjmlp.curves.stepwise import select_curves
 from pymc_rjmlp.data.genotypes import Genotypes
 from pymc_rjmlp.simulate import simulate_curves
 from pymc_rjmlp.simulate.timecourse import QTL
+from pymc_rjmlp.timecourse.basis import eigenbasis, mean_curve, offset_curve, supported_rank
+from pymc_rjmlp.timecourse.candidates import Candidates
+from pymc_rjmlp.timecourse.covariance import matern
+from pymc_rjmlp.timecourse.hyperparameters import HYPERPRIOR, KERNELS, LENGTH_SCALES, MAGNITUDES
+from pymc_rjmlp.timecourse.model import CurveModel
+from pymc_rjmlp.timecourse.residuals import fit_ar1, fit_unstructured
+from pymc_rjmlp.timecourse.stepwise import select_curves
 from tests.reference.curves import dense_posterior
 
 PUBLISHED = {"residuals": "independent", "pi": 0.2}
@@ -234,7 +234,7 @@ def test_deferring_the_refit_ends_at_the_same_model(monkeypatch):
     values, times, dosages = small(n=100, missing=0.3)
     kinship = np.cov(dosages.T)
     eager = select_curves(values, times, markers(dosages), kinship=kinship)
-    monkeypatch.setattr("pymc_rjmlp.curves.model.MAX_CHEAP_CELLS", 0)
+    monkeypatch.setattr("pymc_rjmlp.timecourse.model.MAX_CHEAP_CELLS", 0)
     deferred = select_curves(values, times, markers(dosages), kinship=kinship)
     assert (set(chosen(deferred)), deferred.h) == (set(chosen(eager)), eager.h)
     np.testing.assert_allclose(deferred.residual, eager.residual, atol=0.1)

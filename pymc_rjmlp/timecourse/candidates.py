@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pymc_rjmlp.curves.hyperparameters import (
+from pymc_rjmlp.timecourse.hyperparameters import (
     CurvePriors,
     Hyperparameters,
     diagonalise,
     log_bayes_factor,
 )
-from pymc_rjmlp.curves.likelihood import Likelihood
+from pymc_rjmlp.timecourse.likelihood import Likelihood
 
 CHUNK_CELLS = 500_000
 SCAN_LENGTH_SCALES = (0.125, 0.5, 2.0)

@@ -4,18 +4,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_rjmlp.curves import residuals as noise
-from pymc_rjmlp.curves.basis import MAX_TIMES, eigenbasis, mean_curve, offset_curve, supported_rank
-from pymc_rjmlp.curves.candidates import standardise
-from pymc_rjmlp.curves.hyperparameters import CurvePriors, Evidence, Hyperparameters
-from pymc_rjmlp.curves.likelihood import (
+from pymc_rjmlp.timecourse import residuals as noise
+from pymc_rjmlp.timecourse.basis import (
+    MAX_TIMES,
+    eigenbasis,
+    mean_curve,
+    offset_curve,
+    supported_rank,
+)
+from pymc_rjmlp.timecourse.candidates import standardise
+from pymc_rjmlp.timecourse.hyperparameters import CurvePriors, Evidence, Hyperparameters
+from pymc_rjmlp.timecourse.likelihood import (
     Likelihood,
     Related,
     Relatedness,
     Unrelated,
     n_coupled_cells,
 )
-from pymc_rjmlp.curves.posterior import CurvePosterior, condition, given
+from pymc_rjmlp.timecourse.posterior import CurvePosterior, condition, given
 
 H_GRID = (0.0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 N_ROUNDS = 2

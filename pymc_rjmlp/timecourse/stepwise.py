@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pymc_rjmlp.curves.candidates import Candidates
-from pymc_rjmlp.curves.hyperparameters import KERNELS, Hyperparameters
-from pymc_rjmlp.curves.likelihood import n_coupled_cells
-from pymc_rjmlp.curves.model import CurveModel
-from pymc_rjmlp.curves.posterior import CurvePosterior
+from pymc_rjmlp.timecourse.candidates import Candidates
+from pymc_rjmlp.timecourse.hyperparameters import KERNELS, Hyperparameters
+from pymc_rjmlp.timecourse.likelihood import n_coupled_cells
+from pymc_rjmlp.timecourse.model import CurveModel
+from pymc_rjmlp.timecourse.posterior import CurvePosterior
 
 RESIDUALS = ("unstructured", "independent", "ar1")
 N_FINALISTS = 10

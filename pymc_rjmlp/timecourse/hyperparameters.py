@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from pymc_rjmlp.curves.basis import Basis
-from pymc_rjmlp.curves.covariance import matern, pspline
-from pymc_rjmlp.curves.posterior import covariance_root
+from pymc_rjmlp.timecourse.basis import Basis
+from pymc_rjmlp.timecourse.covariance import matern, pspline
+from pymc_rjmlp.timecourse.posterior import covariance_root
 
 KERNELS: dict[str, Callable[..., np.ndarray]] = {
     "matern12": partial(matern, smoothness=0.5),

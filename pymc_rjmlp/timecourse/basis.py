@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import Chebyshev
 
-from pymc_rjmlp.curves.covariance import matern
+from pymc_rjmlp.timecourse.covariance import matern
 
 MAX_TIMES = 30
 MAX_RANK = 15

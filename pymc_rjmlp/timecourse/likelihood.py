@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from pymc_rjmlp.curves.residuals import Visits
+from pymc_rjmlp.timecourse.residuals import Visits
 
 
 class Unrelated:

@@ -1,0 +1,106 @@
+"""`fit_curves`: the default model for a time course."""
+
+import secrets
+from dataclasses import fields
+from functools import cache
+from typing import Any
+
+import pymc as pm
+from threadpoolctl import threadpool_limits
+
+from pymc_rjmlp.data.catalog import Catalog
+from pymc_rjmlp.inference.curve_regression import add_curves
+from pymc_rjmlp.inference.curve_stepwise import fit_stepwise
+from pymc_rjmlp.inference.curve_target import CurveOptions, CurveTarget
+from pymc_rjmlp.inference.distributions import Patterns
+from pymc_rjmlp.inference.fitting import Settings, fit_traits
+from pymc_rjmlp.summaries import store
+
+METHODS = ("mcmc", "stepwise")
+_SAMPLER_ONLY = ("rate", "min_active", "length_scale", "magnitude", "heritability")
+
+
+def fit_curves(
+    catalog: Catalog,
+    *,
+    method: str = "mcmc",
+    kernel: str = "matern",
+    residuals: str = "unstructured",
+    pi: float | None = None,
+    random_seed: int | None = None,
+    cores: int | None = None,
+    progressbar: bool = True,
+    **options: Any,
+) -> Any:
+    """Find the patterns that shape a time course, and their effect curves.
+
+    The columns of the study's trait table are the times. The result serves the same summaries as
+    that of `rj.fit`, and `rj.curves`.
+
+    Parameters
+    ----------
+    method
+        "mcmc" samples the posterior of `rj.CurveRegression`. "stepwise" is the forward selection of
+        Vanhatalo, Li and Sillanpää (2019), and draws the curves under the structure it selects.
+    kernel, residuals
+        As for `rj.CurveRegression`.
+    pi
+        For "stepwise": the published prior, with odds (π / (1 − π))^m per marker at m times. The
+        published settings are `residuals="independent", pi=0.2`.
+    options
+        `rate`, `min_active`, `max_active`, `proposals`, `chains`, `draws`, `tune`, `precision` and
+        `max_effort` as for `rj.fit`; `length_scale`, `magnitude` and `heritability` as for
+        `rj.CurveRegression`.
+    """
+    _check(catalog, method, pi, options)
+    own = {field.name: options.pop(field.name, None) for field in fields(CurveOptions)[2:]}
+    model = CurveOptions(kernel, residuals, **own)
+    settings = Settings(secrets.randbits(31) if random_seed is None else random_seed, **options)
+
+    @cache
+    def target() -> CurveTarget:
+        prepared = CurveTarget(catalog, catalog.study.phenotypes.to_numpy(dtype=float), model)
+        prepared.search()
+        return prepared
+
+    def build(catalog: Catalog, settings: Settings, slots: Any) -> Any:
+        limits = {name: getattr(settings, name) for name in ("rate", "min_active", "max_active")}
+        with pm.Model() as built:
+            add_curves("y", Patterns("patterns", catalog, slots=slots, **limits), target())
+        return built
+
+    # The matrices are small, so more threads would only slow BLAS down.
+    with threadpool_limits(1):
+        if method == "stepwise":
+            idata = fit_stepwise(catalog, settings, model, pi)
+        else:
+            idata = fit_traits(catalog, settings, cores=cores, progressbar=progressbar, build=build)
+    facts, label = store.read_facts(idata), residuals if isinstance(residuals, str) else "known"
+    facts["settings"] |= {"method": method, "kernel": model.kernel, "residuals": label, "pi": pi}
+    # S would be most of the file, and the stored tables hold all that is read from it.
+    covariance = facts["regressions"]["y"]["variables"].pop("covariance")
+    store.set_group(idata, "posterior", store.group_of(idata, "posterior").drop_vars(covariance))
+    store.write_facts(idata, facts)
+    return idata
+
+
+def _check(catalog: Any, method: str, pi: float | None, options: dict[str, Any]) -> None:
+    if not isinstance(catalog, Catalog):
+        raise ValueError(
+            f"rj.fit_curves needs an rj.Catalog, not a {type(catalog).__name__}. To make every SNP "
+            "a candidate, pass rj.Catalog.from_snps(study)."
+        )
+    if method not in METHODS:
+        raise ValueError(f"method is {method!r}. Choose {' or '.join(METHODS)}.")
+    if pi is not None and method != "stepwise":
+        raise ValueError("pi is a setting of method='stepwise'. The sampler's prior takes rate.")
+    known = [field.name for field in (*fields(Settings), *fields(CurveOptions))]
+    for name, value in options.items():
+        if name not in known:
+            raise ValueError(f"rj.fit_curves has no option {name!r}. It takes {', '.join(known)}.")
+        if name == "g" and value is not None:
+            raise ValueError("g is for scalar traits. The size of effect curves is magnitude.")
+        if name in _SAMPLER_ONLY and method == "stepwise" and value is not None and value != 0:
+            raise ValueError(
+                f"{name} is a setting of method='mcmc', and forward selection has none."
+            )

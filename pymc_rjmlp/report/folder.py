@@ -9,6 +9,7 @@ from pymc_rjmlp.io.output import sibling, write_table, writing
 from pymc_rjmlp.report.page import render_page
 from pymc_rjmlp.report.posterior import read_posterior, write_posterior
 from pymc_rjmlp.report.results import TABLES, result_tables
+from pymc_rjmlp.summaries.store import Fit
 
 POSTERIOR, PAGE = "posterior.nc", "report.html"
 # Lists the files that were written, which are the only ones that may ever be replaced.
@@ -62,23 +63,24 @@ def _written(folder: Path) -> set[str]:
     return {name for name in listed & _NAMES if (folder / name).is_file()}
 
 
-def write_folder(idata: Any, out: Any, *, overwrite: bool = False) -> Path:
+def write_folder(idata: Any, out: Any, *, overwrite: bool = False, name: str | None = None) -> Path:
     """Write a fit's tables, `posterior.nc` and `report.html` to the folder `out`.
 
     A folder that is not empty is refused. With `overwrite`, an earlier result is replaced, and
     any other files beside it stay. After an error or an interrupt, `out` is as it was.
     """
     folder = check_destination(out, overwrite)
-    tables = result_tables(idata)
-    page = render_page(idata, tables)
+    fit = Fit(idata, name)
+    tables = result_tables(fit)
+    page = render_page(fit, tables)
     # An existing folder is kept: it may be a mount point, or somebody's working directory.
     draft = sibling(folder / "result" if folder.exists() else folder, _DRAFT)
     try:
         with writing(out):
             draft.mkdir(parents=True)
-            for name, table in tables.items():
+            for stem, table in tables.items():
                 try:
-                    write_table(table, draft / f"{name}.tsv", digits=8)
+                    write_table(table, draft / f"{stem}.tsv", digits=8)
                 except ValueError as error:  # name the folder, not its draft
                     raise error.__cause__ or error from None
             write_posterior(idata, draft / POSTERIOR)

@@ -1,24 +1,26 @@
 """The tables of a fit, computed once for both the folder and its page."""
 
-from typing import Any
+from functools import partial
 
 import pandas as pd
 
-import pymc_rjmlp as rj
+from pymc_rjmlp.summaries.diagnostics import diagnose
+from pymc_rjmlp.summaries.inclusion import best, inclusion
+from pymc_rjmlp.summaries.sets import credible_sets, signals
 from pymc_rjmlp.summaries.store import Fit
 
-TABLES = (
-    *("transcripts", "patterns", "snps", "credible_sets"),
-    *("best", "signals", "diagnostics", "curves"),
-)
+_SUMMARIES = {
+    **{f"{level}s": partial(inclusion, by=level) for level in ("transcript", "pattern", "snp")},
+    "credible_sets": credible_sets,
+    "best": best,
+    "signals": signals,
+    "diagnostics": diagnose,
+}
+TABLES = (*_SUMMARIES, "curves")
 
 
-def result_tables(idata: Any) -> dict[str, pd.DataFrame]:
-    tables = {f"{level}s": rj.inclusion(idata, level) for level in ("transcript", "pattern", "snp")}
-    tables["best"] = rj.best(idata)
-    for name, public in (("credible_sets",) * 2, ("signals",) * 2, ("diagnostics", "diagnose")):
-        if hasattr(rj, public):
-            tables[name] = getattr(rj, public)(idata)
-    if "curves" in Fit(idata).about["tables"]:
-        tables["curves"] = rj.curves(idata)
+def result_tables(fit: Fit) -> dict[str, pd.DataFrame]:
+    tables = {name: summary(fit.idata, name=fit.name) for name, summary in _SUMMARIES.items()}
+    if "curves" in fit.about["tables"]:
+        tables["curves"] = fit.table("curves")
     return tables

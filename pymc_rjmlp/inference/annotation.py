@@ -13,8 +13,8 @@ from pymc_rjmlp.inference.step import outcomes
 from pymc_rjmlp.io.files import examples
 from pymc_rjmlp.kernels.state import MOVES
 from pymc_rjmlp.summaries import store
-from pymc_rjmlp.summaries.estimates import TraitDraws
-from pymc_rjmlp.summaries.tables import TraitResult, build_tables
+from pymc_rjmlp.summaries.estimates import TraitDraws, TraitResult
+from pymc_rjmlp.summaries.tables import build_tables
 
 _VERSIONS = {
     name: version(name) for name in ("pymc-rjmlp", "pymc", "pytensor", "arviz", "numba", "numpy")
@@ -104,6 +104,7 @@ def _annotate_regression(
                 size_prior[t],
                 inclusion_prior[t],
                 facts,
+                None if values is None else target,
             )
         )
         derived.append({"size": sizes[:, :, t]} | more)
@@ -114,6 +115,7 @@ def _annotate_regression(
     groups["posterior"] = posterior
 
     tables = build_tables(catalog, results)
+    tables |= law.tables(draws, tables)
     groups |= {f"{outcome.name}_{name}": store.as_dataset(table) for name, table in tables.items()}
     return {
         "variables": names,

@@ -1,5 +1,6 @@
 """One trait's inclusion probabilities and effects, from its draws and its tally of all moves."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import sparse
 
 from pymc_rjmlp.data.catalog import Catalog
 from pymc_rjmlp.data.patterns import SCORE, ranges
+from pymc_rjmlp.data.targets import Cohort, Target
 from pymc_rjmlp.kernels.tally import batch_means
 
 _BATCHES_PER_CHAIN = 8
@@ -20,6 +22,35 @@ class TraitDraws(NamedTuple):
     effects: np.ndarray | None
     visited: np.ndarray
     mass: np.ndarray
+
+
+@dataclass
+class TraitResult:
+    """One trait after sampling, with the data still at hand.
+
+    values: (n_individuals,) the trait, zero where it is not observed; None if it is not scalar.
+    facts: further columns of the table `traits`.
+    size_prior: (slots + 1,) and inclusion_prior: (n_candidates,) are prior probabilities.
+    target: a scalar trait's design, for the marginal scan and the check for outliers.
+    """
+
+    name: str
+    cohort: Cohort
+    values: np.ndarray | None
+    draws: TraitDraws
+    size_prior: np.ndarray
+    inclusion_prior: np.ndarray
+    facts: dict[str, float]
+    target: Target | None = None
+
+
+class Estimates(NamedTuple):
+    """Of all that the chains have visited, in the order of their numbers. A candidate's `pattern`
+    is its best."""
+
+    patterns: Columns
+    candidates: Columns
+    snps: Columns
 
 
 def _estimate(means: np.ndarray, n_chains: int) -> Columns:
@@ -45,7 +76,7 @@ def _summed(
     return distinct, (sparse.csr_array((np.ones(len(rows)), (place, rows)), shape) @ means.T).T
 
 
-def estimate(catalog: Catalog, draws: TraitDraws) -> tuple[Columns, Columns, Columns]:
+def estimate(catalog: Catalog, draws: TraitDraws) -> Estimates:
     """Estimates by `pattern`, by `candidate` and by `snp`, for all that the chains have visited."""
     n_chains, n_draws, n_slots = draws.patterns.shape
     per_chain = min(_BATCHES_PER_CHAIN, n_draws)
@@ -60,6 +91,9 @@ def estimate(catalog: Catalog, draws: TraitDraws) -> tuple[Columns, Columns, Col
 
     candidates, sums = _summed(means, np.arange(len(seen)), catalog.layout.candidate[seen])
     by_candidate = {"candidate": candidates} | _estimate(sums, n_chains)
+    ranked = seen[np.argsort(-by_pattern["pip"], kind="stable")]
+    first = np.unique(catalog.layout.candidate[ranked], return_index=True)[1]
+    by_candidate["pattern"] = ranked[first]
 
     members = catalog.patterns
     offsets, places = ranges(members.start, seen)
@@ -89,4 +123,4 @@ def estimate(catalog: Catalog, draws: TraitDraws) -> tuple[Columns, Columns, Col
         per_copy = np.bincount(cell, effects * np.where(is_score, members.coefficient[places], 1.0))
         mean, square = (np.bincount(cell_snp, per_copy**k, len(snps)) / len(batch) for k in (1, 2))
         by_snp |= {"effect": mean, "effect_sd": np.sqrt(np.maximum(square - mean**2, 0.0))}
-    return by_pattern, by_candidate, by_snp
+    return Estimates(by_pattern, by_candidate, by_snp)

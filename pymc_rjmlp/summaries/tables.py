@@ -1,36 +1,17 @@
 """The tables that a fit stores, so that its summaries need neither the model nor the genotypes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from pymc_rjmlp.data.catalog import Catalog
 from pymc_rjmlp.data.patterns import DOMINANCE, heterozygosity
-from pymc_rjmlp.data.targets import Cohort
-from pymc_rjmlp.summaries.estimates import Columns, TraitDraws, estimate
+from pymc_rjmlp.summaries.estimates import Columns, TraitResult, estimate
 from pymc_rjmlp.summaries.inclusion import SMALLEST_PIP
+from pymc_rjmlp.summaries.signal_tables import SignalTables
 
 SNP_COLUMNS = ["snp", "chrom", "pos", "effect_allele", "other_allele"]
-
-
-@dataclass
-class TraitResult:
-    """One trait after sampling, with the data still at hand.
-
-    values: (n_individuals,) the trait, zero where it is not observed; None if it is not scalar.
-    facts: further columns of the table `traits`.
-    size_prior: (slots + 1,) and inclusion_prior: (n_candidates,) are prior probabilities.
-    """
-
-    name: str
-    cohort: Cohort
-    values: np.ndarray | None
-    draws: TraitDraws
-    size_prior: np.ndarray
-    inclusion_prior: np.ndarray
-    facts: dict[str, float]
 
 
 def long_table(names: Sequence[str], parts: Sequence[Columns]) -> pd.DataFrame:
@@ -47,30 +28,27 @@ def _best_first(columns: Columns, keep: np.ndarray) -> Columns:
 
 
 def build_tables(catalog: Catalog, results: Sequence[TraitResult]) -> dict[str, pd.DataFrame]:
-    """Every table but `members` has a `trait` column, so that fits of different traits combine."""
-    names, candidate = [result.name for result in results], catalog.layout.candidate
+    """Tables about traits have a `trait` column, so that fits of different traits combine."""
+    names = [result.name for result in results]
     is_transcript = (catalog.rows["transcript"] != "").to_numpy()
+    signals = SignalTables(catalog, is_transcript)
     patterns, transcripts, snps, traits = [], [], [], []
     for result in results:
-        by_pattern, by_candidate, by_snp = estimate(catalog, result.draws)
-        levels = by_pattern, by_candidate, by_snp
-        traits.append(
-            {"trait": result.name, "n": int(result.cohort.observed.sum())}
-            | result.facts
-            | {
-                key: max(level[key].max(initial=0.0) for level in levels)
-                for key in ("mcse", "spread")
-            }
-        )
-        ranked = _best_first(by_pattern, np.ones(len(by_pattern["pip"]), bool))
-        leaders = ranked["pattern"][np.unique(candidate[ranked["pattern"]], return_index=True)[1]]
-        by_candidate |= {
-            "pattern": leaders,
-            "prior": result.inclusion_prior[by_candidate["candidate"]],
+        by_pattern, by_candidate, by_snp = levels = estimate(catalog, result.draws)
+        worst = {
+            key: max(level[key].max(initial=0.0) for level in levels) for key in ("mcse", "spread")
         }
+        worst["spread"] = max(worst["spread"], signals.add(result, levels))
+        traits.append(
+            {"trait": result.name, "n": int(result.cohort.observed.sum())} | result.facts | worst
+        )
+        leaders = by_candidate["pattern"]
+        by_candidate["prior"] = result.inclusion_prior[by_candidate["candidate"]]
         drawn = np.bincount(result.draws.patterns.ravel() + 1, minlength=len(catalog) + 1)[1:] > 0
         patterns.append(
-            _best_first(ranked, (ranked["pip"] >= SMALLEST_PIP) | drawn[ranked["pattern"]])
+            _best_first(
+                by_pattern, (by_pattern["pip"] >= SMALLEST_PIP) | drawn[by_pattern["pattern"]]
+            )
         )
         transcripts.append(
             _best_first(
@@ -100,7 +78,7 @@ def build_tables(catalog: Catalog, results: Sequence[TraitResult]) -> dict[str, 
     tables["snps"] = tables["snps"].assign(
         **{column: known[column].array[rows] for column in SNP_COLUMNS}
     )
-    return tables | {"members": _members(catalog, used)}
+    return tables | {"members": _members(catalog, used)} | signals.finish()
 
 
 def _sizes(result: TraitResult) -> Columns:

@@ -1,0 +1,148 @@
+"""A fit's findings in plain sentences. They say "associated": a shared locus proves no mechanism."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from pymc_rjmlp.summaries.matching import SURE
+from pymc_rjmlp.summaries.sets import likely_transcripts, name_transcripts
+from pymc_rjmlp.summaries.store import Fit
+
+_N_NAMED = 5
+_CLEAR = 0.9
+Members = list[tuple[str, float, int]]
+
+
+def describe(idata: Any, *, name: str | None = None) -> dict[str, list[str]]:
+    """For each trait, what was found and what was not. `rj.diagnose` says whether to trust it."""
+    fit = Fit(idata, name)
+    signals, transcripts, copies = defaultdict(list), likely_transcripts(fit), defaultdict(list)
+    for signal in fit.table("signals").itertuples():
+        signals[signal.trait].append(signal)
+    sets = fit.table("sets")
+    sets = sets[(sets["level"] == "snp") & (sets["group"] == 1) & (sets["before"] == 0)]
+    for trait, number, member in zip(sets["trait"], sets["set"], sets["member"], strict=True):
+        copies[trait, number].append(member)
+    shares = {
+        part: fit.draws(part)
+        for part in ("explained", "background")
+        if part in fit.about["variables"] and fit.draws(part).ndim == 3
+    }
+    size, text = fit.draws("size"), {}
+    for t, trait in enumerate(fit.traits):
+        sound = [s for s in signals[trait] if not s.outlier]
+        found = [s for s in sound if s.probability >= SURE]
+        apart = [s for s in signals[trait] if s.outlier]
+        lines = [] if found else [_nothing(0.0 if apart else np.mean(size[:, :, t] > 0))]
+        lines += [
+            " ".join(_signal(s, copies[trait, s.set], transcripts.get((trait, s.set), [])))
+            for s in sound
+        ]
+        lines += _conflicts(found, transcripts)
+        lines += [
+            f"Set apart: the association with {_place(s)} vanishes without the individual "
+            f"{s.outlier}, so it is not a finding. Check that value, or rank-transform the trait."
+            for s in apart
+        ]
+        if "explained" in shares and found and not apart:
+            lower, upper = np.quantile(draws := shares["explained"][:, :, t], [0.025, 0.975])
+            lines.append(
+                f"Together the loci explain {_percent(draws.mean())} of the variance that the "
+                f"covariates leave (95% interval {_percent(lower)} to {_percent(upper)})."
+            )
+        if "background" in shares:
+            share = _percent(shares["background"][:, :, t].mean())
+            lines.append(f"The polygenic background explains {share} of the variance.")
+        text[trait] = lines
+    return text
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.095 else f"{share:.1%}"
+
+
+def _chance(probability: float) -> str:
+    """Rounded down, so that no figure claims certainty or a threshold that it missed."""
+    return "above 0.99" if probability > 0.99 else f"{int(probability * 100 + 1e-9) / 100:.2f}"
+
+
+def _listed(names: list[str]) -> str:
+    if len(names) > _N_NAMED:
+        return f"{', '.join(names[: _N_NAMED - 1])} and {len(names) - _N_NAMED + 1} others"
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def _place(signal: Any) -> str:
+    if not signal.chrom or not np.isfinite(signal.pos) or signal.pos <= 0:
+        return str(signal.lead_snp)
+    return f"{signal.lead_snp} ({signal.chrom}:{signal.pos:,.10g})"
+
+
+def _nothing(any_active: float) -> str:
+    text = f"Nothing found: no locus is associated with a probability of {SURE} or more."
+    if any_active >= SURE:
+        text += f" Some candidate is involved (probability {_chance(any_active)}), but the data do"
+        text += " not say which."
+    return text
+
+
+def _signal(signal: Any, copies: list[str], transcripts: Members) -> Iterator[str]:
+    chance, place = _chance(signal.probability), _place(signal)
+    if signal.probability < SURE:
+        yield f"Suggestive only: a locus near {place} has probability {chance}."
+        return
+    yield f"Signal {signal.set}: the locus at {place} is associated (probability {chance})."
+    if signal.n_snps == 1:
+        yield "Its 95% credible set is that SNP alone."
+    else:
+        yield f"Its 95% credible set has {signal.n_snps:,} SNPs."
+    if len(copies) > 1:
+        yield f"{_listed(copies)} tie: the data cannot tell them apart."
+    if np.isfinite(signal.effect):
+        allele = f"allele {signal.effect_allele}" if signal.effect_allele else "the effect allele"
+        yield (
+            f"It explains {_percent(signal.variance_explained)} of the variance, and each copy of "
+            f"{allele} adds {signal.effect:.3g} (95% interval {signal.effect_lower:.3g} to "
+            f"{signal.effect_upper:.3g})."
+        )
+    if transcripts:
+        yield from _transcripts(signal, transcripts)
+
+
+def _transcripts(signal: Any, members: Members) -> Iterator[str]:
+    through, (leader, pip, group) = signal.through_transcript, members[0]
+    if through < 0.05:
+        yield "No transcript of the catalog accounts for it."
+        return
+    tied = [member for member, _, own in members if own == group]
+    if pip >= _CLEAR and through >= _CLEAR and len(tied) == 1:
+        yield f"It is associated through the transcript {leader} (pip {_chance(pip)})."
+    else:
+        yield (
+            f"It goes through a transcript with probability {_chance(through)}; the candidates, "
+            f"with their pip, are {name_transcripts(members)}."
+        )
+    if len(tied) > 1:
+        yield (
+            f"{_listed(tied)} tie: they have the same genotypes behind them, so only the "
+            "catalog's weights can tell them apart."
+        )
+    if abs(signal.sign_agrees - 0.5) >= 0.45:
+        verb = "raises" if signal.sign_agrees > 0.5 else "lowers"
+        yield f"The allele that raises the expression of {leader} {verb} the trait."
+
+
+def _conflicts(found: list[Any], transcripts: dict[tuple[str, int], Members]) -> list[str]:
+    """One transcript cannot both raise and lower a trait."""
+    directions = defaultdict(set)
+    for signal in found:
+        if abs(signal.sign_agrees - 0.5) >= 0.45 and signal.through_transcript >= 0.5:
+            directions[transcripts[signal.trait, signal.set][0][0]].add(signal.sign_agrees > 0.5)
+    return [
+        f"The eQTLs of {transcript} point in opposite directions, which speaks against its "
+        "expression as the cause."
+        for transcript, seen in directions.items()
+        if len(seen) > 1
+    ]

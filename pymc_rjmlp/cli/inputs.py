@@ -1,0 +1,103 @@
+"""From a command's options to its study and its catalog."""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import pandas as pd
+
+from pymc_rjmlp.cli.options import EXPRESSION, STUDY, Options, flag, pick, refuse
+from pymc_rjmlp.cli.terminal import Terminal
+from pymc_rjmlp.data.catalog import Catalog
+from pymc_rjmlp.data.catalog_table import parse_terms
+from pymc_rjmlp.data.genotypes import Genotypes
+from pymc_rjmlp.data.study import Study
+from pymc_rjmlp.io.chromosomes import Region
+from pymc_rjmlp.io.files import existing
+from pymc_rjmlp.io.formats import read_cross
+from pymc_rjmlp.io.output import check_file, writing
+
+_FILES = ("cross", "phenotypes", "covariates", "catalog", *EXPRESSION[:3])
+
+
+def check_inputs(options: Options) -> None:
+    """Catch the slips that would otherwise show only after the genotypes are read."""
+    for name in pick(options, *_FILES).values():
+        existing(name)
+    if "expression" not in options:
+        refuse(options, EXPRESSION, "describes expression, so it needs --expression.")
+    if "terms" in options:
+        parse_terms(options["terms"])
+
+
+def check_output_file(options: Options) -> None:
+    out = check_file(options["out"], overwrite=True)
+    inputs = [(flag(name), path) for name, path in pick(options, *_FILES).items()]
+    inputs += [("--genotypes", path) for path in options.get("genotypes", ())]
+    if "folder" in options:
+        folder = options["folder"]
+        inputs += [("part of the fit", path) for path in (folder, Path(folder, "posterior.nc"))]
+    for role, path in inputs:
+        if Path(path).expanduser().resolve() == out:
+            raise ValueError(f"{path}: this is both {role} and --out. Give --out another name.")
+    check_file(options["out"], options.get("overwrite", False))
+    nearest = next(folder for folder in out.parents if folder.exists())
+    with writing(options["out"]):
+        TemporaryFile(dir=nearest).close()
+
+
+def read_genotypes(options: Options) -> Genotypes:
+    """Everyone who is genotyped."""
+    if "cross" not in options:
+        return Genotypes.read(options["genotypes"], options.get("region"))
+    region = Region.parse(options["region"]) if "region" in options else None
+    return Genotypes.from_sources([read_cross(options["cross"]).source(region)], region)
+
+
+def read_catalog(options: Options, terminal: Terminal, timecourse: bool = False) -> Catalog:
+    """The study's candidates, before --terms and --pairs."""
+    given = pick(options, *STUDY) | {"timecourse": timecourse}
+    everyone = read_genotypes(options) if "expression" in options else None
+    if "cross" in options:
+        study = Study.from_cross(options["cross"], **given)
+    else:
+        study = Study(options["genotypes"] if everyone is None else everyone, **given)
+    if not study.traits:
+        raise ValueError("The genotypes bring no traits. Give their table with --phenotypes.")
+    if study.is_timecourse and not timecourse:
+        raise ValueError(
+            f"{options.get('phenotypes', 'The trait table')}: it has several rows per individual, "
+            "as a time course has. Use `rjmlp timecourse`."
+        )
+    if "catalog" in options:
+        return Catalog.read(study, options["catalog"])
+    if everyone is None:
+        return Catalog.from_snps(study)
+    kept = pd.Index(everyone.snps["snp"]).get_indexer(study.genotypes.snps["snp"])
+    return from_expression(study, options, terminal, genotypes=everyone.take(snps=kept))
+
+
+def without_traits(genotypes: Genotypes, options: Options) -> Study:
+    filters = pick(options, "min_maf", "max_missing")
+    return Study(replace(genotypes, phenotypes=None), kinship="none", **filters)
+
+
+def from_expression(study: Study, options: Options, terminal: Terminal, **more: Any) -> Catalog:
+    return Catalog.from_expression(
+        study,
+        covariates=options.get("expression_covariates"),
+        progressbar=not terminal.quiet,
+        **pick(options, "expression", "genes", "window", "n_factors", "cores"),
+        **more,
+    )
+
+
+def widen(catalog: Catalog, options: Options, terminal: Terminal) -> Catalog:
+    catalog = catalog.with_terms(options.get("terms"))
+    catalog = catalog.with_pairs() if options.get("pairs") else catalog
+    terminal.note(
+        f"Searching {catalog.n_candidates:,} candidates ({len(catalog):,} patterns) in "
+        f"{len(catalog.study.individuals):,} individuals."
+    )
+    return catalog

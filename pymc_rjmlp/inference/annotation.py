@@ -36,8 +36,7 @@ def annotate(idata: Any, model: Any = None, *, settings: dict[str, Any] | None =
         return idata
     groups = {name: store.group_of(idata, name) for name in ("posterior", "sample_stats")}
     regressions = {rv.name: _annotate_regression(model, rv, groups) for rv in outcomes(model)}
-    for name, dataset in groups.items():
-        store.set_group(idata, name, dataset)
+    store.set_groups(idata, groups)
     sizes = groups["posterior"].sizes
     run = {"chains": sizes["chain"], "draws": sizes["draw"]}
     run["tune"] = int(groups["posterior"].attrs.get("tuning_steps", 0))

@@ -53,6 +53,13 @@ class Estimates(NamedTuple):
     snps: Columns
 
 
+def places_in(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Where values stand among distinct whole numbers that hold them all. Faster than a search."""
+    lookup = np.empty(ordered.max(initial=0) + 1, np.int64)
+    lookup[ordered] = np.arange(len(ordered))
+    return lookup[values]
+
+
 def _estimate(means: np.ndarray, n_chains: int) -> Columns:
     """`pip` and `mcse` from batch means (n_batches, n), and the `spread` of the chains' means.
 
@@ -71,6 +78,8 @@ def _summed(
     means: np.ndarray, rows: np.ndarray, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distinct labels, and the sums of the columns `rows` of `means` under each."""
+    if len(labels) == means.shape[1] and (np.diff(labels) > 0).all():
+        return labels, means
     distinct, place = np.unique(labels, return_inverse=True)
     shape = len(distinct), means.shape[1]
     return distinct, (sparse.csr_array((np.ones(len(rows)), (place, rows)), shape) @ means.T).T
@@ -87,10 +96,13 @@ def estimate(catalog: Catalog, draws: TraitDraws) -> Estimates:
     visited = np.hstack([draws.visited.reshape(len(batch), -1), patterns])
     mass = np.hstack([draws.mass.reshape(len(batch), -1), np.zeros(patterns.shape, np.float32)])
     seen, means = batch_means(visited, mass, batch)
-    by_pattern = {"pattern": seen} | _estimate(means, n_chains)
+    direct = _estimate(means, n_chains)
+    by_pattern = {"pattern": seen} | direct
 
     candidates, sums = _summed(means, np.arange(len(seen)), catalog.layout.candidate[seen])
-    by_candidate = {"candidate": candidates} | _estimate(sums, n_chains)
+    by_candidate = {"candidate": candidates} | (
+        direct if sums is means else _estimate(sums, n_chains)
+    )
     ranked = seen[np.argsort(-by_pattern["pip"], kind="stable")]
     first = np.unique(catalog.layout.candidate[ranked], return_index=True)[1]
     by_candidate["pattern"] = ranked[first]
@@ -104,16 +116,18 @@ def estimate(catalog: Catalog, draws: TraitDraws) -> Estimates:
     offsets, places = ranges(members.start, patterns[draw, slot])
     active = np.repeat(np.arange(len(draw)), np.diff(offsets))
     cells, cell, counts = np.unique(
-        draw[active] * len(snps) + np.searchsorted(snps, members.snp[places]),
+        draw[active] * len(snps) + places_in(snps, members.snp[places]),
         return_inverse=True,
         return_counts=True,
     )
     cell_draw, cell_snp = np.divmod(cells, max(len(snps), 1))
     # A SNP in two active patterns is included once. Only the draws show how often that happens.
-    twice = counts > 1
-    surplus = (counts[twice] - 1) / np.bincount(batch)[batch[cell_draw[twice]]]
-    np.subtract.at(sums, (batch[cell_draw[twice]], cell_snp[twice]), surplus)
-    by_snp = {"snp": snps} | _estimate(sums, n_chains)
+    if (twice := counts > 1).any():
+        sums, when = sums.copy(), batch[cell_draw[twice]]
+        np.subtract.at(
+            sums, (when, cell_snp[twice]), (counts[twice] - 1) / np.bincount(batch)[when]
+        )
+    by_snp = {"snp": snps} | (direct if sums is means else _estimate(sums, n_chains))
 
     by_snp["effect"] = by_snp["effect_sd"] = np.full(len(snps), np.nan)
     if draws.effects is not None:

@@ -1,4 +1,4 @@
-"""A fit's findings in plain sentences. They say "associated": a shared locus proves no mechanism."""
+"""A fit's findings in plain sentences. They say "associated", as a locus proves no mechanism."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -25,6 +25,9 @@ def describe(idata: Any, *, name: str | None = None) -> dict[str, list[str]]:
     sets = sets[(sets["level"] == "snp") & (sets["group"] == 1) & (sets["before"] == 0)]
     for trait, number, member in zip(sets["trait"], sets["set"], sets["member"], strict=True):
         copies[trait, number].append(member)
+    sure, table = defaultdict(list), fit.table("transcripts")
+    for row in table[table["pip"] >= SURE].itertuples():
+        sure[row.trait].append((row.transcript, row.pip))
     shares = {
         part: fit.draws(part)
         for part in ("explained", "background")
@@ -35,7 +38,15 @@ def describe(idata: Any, *, name: str | None = None) -> dict[str, list[str]]:
         sound = [s for s in signals[trait] if not s.outlier]
         found = [s for s in sound if s.probability >= SURE]
         apart = [s for s in signals[trait] if s.outlier]
-        lines = [] if found else [_nothing(0.0 if apart else np.mean(size[:, :, t] > 0))]
+        named = {m[0] for s in found + apart for m in transcripts.get((trait, s.set), [])}
+        lines = [
+            f"The transcript {transcript} is associated (pip {_chance(pip)}), but the data do not "
+            "say through which of its SNPs."
+            for transcript, pip in sure[trait]
+            if transcript not in named
+        ]
+        if not (found or lines):
+            lines = [_nothing(0.0 if apart else np.mean(size[:, :, t] > 0))]
         lines += [
             " ".join(_signal(s, copies[trait, s.set], transcripts.get((trait, s.set), [])))
             for s in sound
@@ -104,8 +115,8 @@ def _signal(signal: Any, copies: list[str], transcripts: Members) -> Iterator[st
         allele = f"allele {signal.effect_allele}" if signal.effect_allele else "the effect allele"
         yield (
             f"It explains {_percent(signal.variance_explained)} of the variance, and each copy of "
-            f"{allele} adds {signal.effect:.3g} (95% interval {signal.effect_lower:.3g} to "
-            f"{signal.effect_upper:.3g})."
+            f"{allele} changes the trait by {signal.effect:+.3g} "
+            f"(95% interval {signal.effect_lower:.3g} to {signal.effect_upper:.3g})."
         )
     if transcripts:
         yield from _transcripts(signal, transcripts)

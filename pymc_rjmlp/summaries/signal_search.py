@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pymc_rjmlp.data.patterns import ADDITIVE, SCORE, ranges
-from pymc_rjmlp.summaries.estimates import Columns, Estimates, TraitDraws
+from pymc_rjmlp.summaries.estimates import Columns, Estimates, TraitDraws, places_in
 from pymc_rjmlp.summaries.linkage import Linkage
 from pymc_rjmlp.summaries.matching import SURE, match_signals, rank_members
 
@@ -54,7 +54,7 @@ class SignalSearch:
         self.pattern, self.draw = patterns.ravel()[self.slot], self.slot // patterns.shape[2]
         # SNPs are numbered by their rows in `estimates.snps`.
         rows = estimates.snps["snp"]
-        self.snp, self.known = _places(rows, members.snp[place]), _places(linkage.snps, rows)
+        self.snp, self.known = places_in(rows, members.snp[place]), places_in(linkage.snps, rows)
         self.group, self.sign = linkage.copies(self.known)
         self.signal = self._match()
 
@@ -72,7 +72,7 @@ class SignalSearch:
         def correlation(left: np.ndarray, right: np.ndarray) -> np.ndarray:
             return self.linkage.correlation(example[left], example[right])
 
-        return match_signals(draw, _places(drawn, group), self.n_draws, correlation, reach)[cell]
+        return match_signals(draw, places_in(drawn, group), self.n_draws, correlation, reach)[cell]
 
     def run(self, total: float) -> tuple[list[Signal], float]:
         """The likely signals, strongest first, and the most that two chains differ on any signal.
@@ -155,7 +155,7 @@ class SignalSearch:
         """The ranked transcripts, and the entries of the first. Transcripts are in one group if
         their best patterns make the same columns."""
         table, members = self.estimates.candidates, self.catalog.patterns
-        label = _places(table["candidate"], self.catalog.layout.candidate[self.pattern])
+        label = places_in(table["candidate"], self.catalog.layout.candidate[self.pattern])
         involved, kinds = np.unique(label[through]), {}  # type: ignore[var-annotated]
         group, snp = np.arange(len(table["pip"])) + len(involved), np.zeros_like(table["pattern"])
         for row in involved:
@@ -197,7 +197,7 @@ class SignalSearch:
         scale = self.sign * self.linkage.length[self.known]
         draw, as_effect = self.draw[as_lead], scale[self.snp[as_lead]] / (scale[lead] or 1.0)
         effect = np.bincount(draw, per_copy[as_lead] * as_effect)[np.bincount(draw) > 0]
-        agrees, eqtl = np.nan, getattr(self.catalog, "eqtl_effects", None)
+        agrees, eqtl = np.nan, self.catalog.eqtl_effects
         if eqtl is not None:
             product = eqtl[self.place[leading]] * per_copy[leading]
             if len(product := product[np.isfinite(product)]):
@@ -205,13 +205,6 @@ class SignalSearch:
         bounds = np.sort(effect)[[int(0.025 * len(effect)), int(0.975 * len(effect))]]
         values = min(squares / total, 1.0), effect.mean(), *bounds, agrees
         return dict(zip(names, values, strict=True))
-
-
-def _places(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Where values stand in a sorted array of small whole numbers that holds them all."""
-    lookup = np.empty(ordered.max(initial=0) + 1, np.int64)
-    lookup[ordered] = np.arange(len(ordered))
-    return lookup[values]
 
 
 def _by_first_appearance(labels: np.ndarray) -> np.ndarray:

@@ -28,13 +28,20 @@ def group_of(idata: Any, name: str) -> xr.Dataset:
     return group.to_dataset() if isinstance(group, xr.DataTree) else group
 
 
-def set_group(idata: Any, name: str, dataset: xr.Dataset) -> None:
+def set_groups(idata: Any, groups: Mapping[str, xr.Dataset]) -> None:
     if isinstance(idata, xr.DataTree):
-        idata[name] = xr.DataTree(dataset)
-    elif name in idata.groups():
-        setattr(idata, name, dataset)
-    else:
-        idata.add_groups({name: dataset})
+        # Setting children one by one would copy the tree each time.
+        idata.update({name: xr.DataTree(dataset) for name, dataset in groups.items()})
+        return
+    for name, dataset in groups.items():
+        if name in idata.groups():
+            setattr(idata, name, dataset)
+        else:
+            idata.add_groups({name: dataset})
+
+
+def set_group(idata: Any, name: str, dataset: xr.Dataset) -> None:
+    set_groups(idata, {name: dataset})
 
 
 def from_groups(groups: Mapping[str, xr.Dataset]) -> Any:
@@ -42,23 +49,30 @@ def from_groups(groups: Mapping[str, xr.Dataset]) -> Any:
     import arviz as az
 
     idata = az.InferenceData() if az.__version__.startswith("0.") else xr.DataTree()
-    for name, dataset in groups.items():
-        set_group(idata, name, dataset)
+    set_groups(idata, groups)
     return idata
 
 
 def as_dataset(table: pd.DataFrame) -> xr.Dataset:
-    def values(column: pd.Series) -> np.ndarray:
-        return column.to_numpy() if column.dtype.kind in "biuf" else column.to_numpy(dtype=str)
-
-    return xr.Dataset({name: ("row", values(column)) for name, column in table.items()})
+    """A text column repeats a few names, so it is kept as their numbers beside `<name>_labels`."""
+    variables = {}
+    for name, column in table.items():
+        if column.dtype.kind in "biuf":
+            variables[name] = xr.Variable("row", column.to_numpy())
+        else:
+            codes, labels = pd.factorize(column, use_na_sentinel=False)
+            variables[name] = xr.Variable("row", codes.astype(np.int32))
+            variables[f"{name}_labels"] = xr.Variable(f"{name}_label", labels.to_numpy(dtype=str))
+    return xr.Dataset(variables)
 
 
 def as_table(dataset: xr.Dataset) -> pd.DataFrame:
-    def values(array: np.ndarray) -> Any:
-        return array if array.dtype.kind in "biuf" else pd.array(array.astype(object), dtype="str")
-
-    return pd.DataFrame({name: values(column.values) for name, column in dataset.variables.items()})
+    variables = dataset.variables
+    columns = {name: column.values for name, column in variables.items() if "row" in column.dims}
+    for name, codes in columns.items():
+        if (labels := variables.get(f"{name}_labels")) is not None:
+            columns[name] = pd.Series(labels.values.astype(object), dtype="str").array.take(codes)
+    return pd.DataFrame(columns)
 
 
 def read_facts(idata: Any) -> dict[str, Any]:

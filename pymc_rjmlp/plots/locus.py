@@ -18,6 +18,7 @@ _R2_NAMES = ("r² < 0.2", "0.2–0.5", "0.5–0.8", "≥ 0.8")
 _R2_COLOURS = (style.GREY, *(colormaps["viridis"](shade) for shade in (0.75, 0.42, 0.05)))
 _LEAST_SNPS = 40
 _GENE_ROWS = 3
+_DOT: dict[str, Any] = {"mew": 0, "clip_on": False, "in_layout": False}
 
 
 def plot_locus(
@@ -52,6 +53,8 @@ def draw_locus(
     title = style.short(view.trait, 24) + (
         ": no signal" if signal is None else f": signal {signal}"
     )
+    if signal is not None and not view.sets[signal]:
+        title += " (suggestive)"
     marginal = view.marginal
     if marginal.empty:
         style.remark(ax, "No SNP to show")
@@ -72,6 +75,8 @@ def draw_locus(
     else:
         marginal = marginal[~has_position(marginal)].sort_values("lod", ascending=False)
         marginal = marginal.assign(x=np.arange(1, len(marginal) + 1))
+        own = marginal["snp"].isin([lead["snp"], *view.sets.get(signal or 0, [])])
+        marginal = marginal.head(marginal["x"][own].to_numpy().max(initial=_LEAST_SNPS))
         snps = view.snps.merge(marginal[["snp", "x"]], on="snp")
         left, right, unit, genes = 0, len(marginal) + 1, 1.0, pd.DataFrame()
         x_label = "SNPs by LOD score (positions unknown)"
@@ -124,11 +129,11 @@ def _draw_association(ax: Axes, marginal: pd.DataFrame, lead: str, others: list[
     band = np.digitize(marginal["r2"].fillna(0), _R2_EDGES)
     for k, (colour, text) in enumerate(zip(_R2_COLOURS, _R2_NAMES, strict=True)):
         rows = marginal[band == k]
-        ax.plot(rows["x"], rows["lod"], "o", color=colour, ms=2.6 + 0.4 * k, mew=0, label=text)
+        ax.plot(rows["x"], rows["lod"], "o", color=colour, ms=2.6 + 0.4 * k, label=text, **_DOT)
     if marginal["r2"].notna().any():
         style.legend(ax, 4)
     leads = marginal[marginal["snp"].isin([lead, *others])]
-    ax.plot(leads["x"], leads["lod"], "D", ms=5.5, mfc="none", mec="black", mew=0.7)
+    ax.plot(leads["x"], leads["lod"], "D", ms=5.5, mfc="none", mec="black", mew=0.7, clip_on=False)
     for row in leads[leads["snp"] == lead].itertuples():
         left, right = ax.get_xlim()
         side = ("left", "center", "right")[np.digitize((row.x - left) / (right - left), (0.2, 0.8))]
@@ -143,7 +148,7 @@ def _draw_association(ax: Axes, marginal: pd.DataFrame, lead: str, others: list[
 
 
 def _draw_sets(ax: Axes, snps: pd.DataFrame, view: TraitView) -> None:
-    ax.plot(snps["x"], snps["pip"], "o", color=style.GREY, ms=2.2, mew=0)
+    ax.plot(snps["x"], snps["pip"], "o", color=style.GREY, ms=2.2, **_DOT)
     n_shown = 0
     for place, (number, members) in enumerate(view.sets.items()):
         rows = snps[snps["snp"].isin(members)]
@@ -151,7 +156,7 @@ def _draw_sets(ax: Axes, snps: pd.DataFrame, view: TraitView) -> None:
             n_shown += 1
             text = f"set {number} ({len(members)} SNP{'s' * (len(members) > 1)})"
             look = style.set_style(place) | {"label": text if n_shown <= 3 else None}
-            ax.plot(rows["x"], rows["pip"], ls="", ms=4, mew=0, **look)
+            ax.plot(rows["x"], rows["pip"], ls="", ms=4, **_DOT, **look)
     if n_shown:
         style.legend(ax, 3, fontsize=style.SMALL - 0.5)
     style.probability_axis(ax)

@@ -55,6 +55,12 @@ def plot_trace(
     return draw_trace(TraitView(Fit(idata, name), trait), ax, top)
 
 
+def _pattern_name(transcript: str, snps: str, terms: str) -> str:
+    start = f"{style.short(transcript, 11)}: " if transcript else ""
+    end = "" if terms == "additive" else f" ({terms[:3]}.)"
+    return start + style.short(snps, 28 - len(start) - len(end)) + end
+
+
 def draw_trace(view: TraitView, ax: Axes | None, top: int = 12) -> Axes:
     ax = style.prepare(ax, style.PAGE, 1.3 + 0.13 * top)
     patterns = view.draws("patterns")
@@ -63,12 +69,7 @@ def draw_trace(view: TraitView, ax: Axes | None, top: int = 12) -> Axes:
     numbers, counts = np.unique(patterns[patterns >= 0], return_counts=True)
     shown = numbers[np.argsort(-counts, kind="stable")[:top]]
     labels = view.table("patterns").set_index("pattern").loc[shown]
-    names = [
-        f"{style.short(row.transcript, 12)}: {style.short(row.snps, 15)}"
-        if row.transcript
-        else style.short(row.snps)
-        for row in labels.itertuples()
-    ]
+    names = [_pattern_name(row.transcript, row.snps, row.terms) for row in labels.itertuples()]
     n_rows, share = max(len(shown), 3), 0.72
     if len(shown):
         active = (patterns == shown[:, None, None]).any(axis=-1)

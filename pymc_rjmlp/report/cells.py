@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 MAX_ROWS = 300
-_PROBABILITIES = {"pip", "probability", "coverage", "purity", "through_transcript"}
+_PROBABILITIES = {"pip", "probability", "coverage", "purity", "through_transcript", "sign_agrees"}
 _ERRORS = {"mcse", "max_mcse"}
 
 

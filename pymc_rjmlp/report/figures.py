@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import matplotlib.style
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pymc_rjmlp.plots import style
+from pymc_rjmlp.plots.curves import plot_curves, plot_genotype_curves, plot_heritability
 from pymc_rjmlp.plots.effects import draw_effects, effects_height
 from pymc_rjmlp.plots.genome import draw_inclusion
 from pymc_rjmlp.plots.locus import draw_locus, locus_bounds
@@ -29,7 +29,7 @@ _RC = {
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "axes.linewidth": 0.6,
 }
-_PIXELS_PER_INCH = 140
+_PIXELS_PER_INCH = 156
 
 
 class Picture(NamedTuple):
@@ -48,7 +48,7 @@ def _page_style() -> Iterator[None]:
 
 
 def _picture(
-    draw: Callable[[Axes], Any],
+    draw: Callable[..., Any],
     description: str,
     size: tuple[float, float],
     left: float = 0.5,
@@ -60,7 +60,7 @@ def _picture(
     with _page_style():
         figure = Figure(figsize=size)
         box = left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + 0.3) / height
-        draw(figure.add_axes(box))
+        draw(ax=figure.add_axes(box))
         figure.savefig(stream, format="svg", dpi=150, metadata={"Date": None})
     source = f"data:image/svg+xml;base64,{b64encode(stream.getvalue()).decode()}"
     return Picture(source, description, *(round(side * _PIXELS_PER_INCH) for side in size))
@@ -75,7 +75,7 @@ def overview(fit: Fit) -> list[Picture]:
     size = figure_size(min(len(fit.traits), 25), min(table["transcript"].nunique(), 25))
     return [
         _picture(
-            lambda ax: plot_traits(fit.idata, ax=ax, name=fit.name),
+            partial(plot_traits, fit.idata, name=fit.name),
             "Inclusion probabilities of transcripts, by trait",
             (size[0] + 0.4, size[1]),
             left=1.3,
@@ -96,6 +96,8 @@ def findings(
     for v, view in enumerate(views):
         description = f"{view.trait}: inclusion probabilities along the genome"
         own = [_picture(partial(draw_inclusion, view), description, (style.PAGE, 1.9))]
+        if "curves" in fit.about["tables"] and len(view.signals):
+            own += _time_course(fit)
         for signal in (signal for _, owner, signal in loci if owner == v):
             draw = partial(draw_locus, view, signal=signal)
             own.append(_picture(draw, f"{view.trait}: the locus of signal {signal}", (3.5, 3.2)))
@@ -105,6 +107,24 @@ def findings(
             own.append(_picture(partial(draw_effects, view), description, size, left=1.45))
         pictures[view.trait] = own
     return pictures
+
+
+def _time_course(fit: Fit) -> list[Picture]:
+    figures: tuple[tuple[Callable[..., Any], str, float, float], ...] = (
+        (plot_curves, "Effect curves, with 95% bands", style.PAGE, 1.5),
+        (plot_heritability, "The share of the variance explained over time", style.COLUMN, 0.15),
+        (plot_genotype_curves, "Mean curves by genotype at the first signal", style.COLUMN, 0.15),
+    )
+    return [
+        _picture(
+            partial(plot, fit.idata, name=fit.name),
+            description,
+            (width, 2.8),
+            left=0.6,
+            right=right,
+        )
+        for plot, description, width, right in figures
+    ]
 
 
 def _loci(view: TraitView) -> list[int]:

@@ -6,7 +6,6 @@ from typing import Any
 
 from pymc_rjmlp.io.files import examples
 from pymc_rjmlp.io.output import sibling, write_table, writing
-from pymc_rjmlp.report.page import render_page
 from pymc_rjmlp.report.posterior import read_posterior, write_posterior
 from pymc_rjmlp.report.results import TABLES, result_tables
 from pymc_rjmlp.summaries.store import Fit
@@ -69,6 +68,8 @@ def write_folder(idata: Any, out: Any, *, overwrite: bool = False, name: str | N
     A folder that is not empty is refused. With `overwrite`, an earlier result is replaced, and
     any other files beside it stay. After an error or an interrupt, `out` is as it was.
     """
+    from pymc_rjmlp.report.page import render_page  # `load` need not wait for matplotlib
+
     folder = check_destination(out, overwrite)
     fit = Fit(idata, name)
     tables = result_tables(fit)

@@ -17,6 +17,11 @@ def _model(fit: Fit) -> Iterator[str]:
     )
     if "curves" in about["tables"]:
         yield "The trait was a time course, and each effect a smooth curve with a Gaussian prior."
+        if "kernel" in settings:
+            yield (
+                f"Its kernel was '{settings['kernel']}', and the covariance of the residuals over "
+                f"time '{settings['residuals']}'."
+            )
     else:
         yield (
             "Each trait was regressed on its active patterns in the individuals in whom it was "
@@ -48,8 +53,8 @@ def _computation(fit: Fit) -> Iterator[str]:
     settings = fit.facts["settings"]
     if settings.get("method") == "stepwise":
         yield (
-            "Loci were chosen by a stepwise search, so the results are conditional on one "
-            "structure and leave out the uncertainty of that choice."
+            "Loci were chosen by forward selection (Vanhatalo, Li and Sillanpää 2019), so the "
+            "results are conditional on one structure and leave out the uncertainty of that choice."
         )
         return
     yield (

@@ -38,6 +38,7 @@ def render_page(fit: Fit, tables: Mapping[str, pd.DataFrame]) -> str:
     sentences = describe(fit.idata, name=fit.name)
     drawn = fit.traits if len(fit.traits) <= figures.MAX_TRAITS else ranked
     doubtful = diagnostics.sort_values(["converged", "max_mcse"], ascending=[True, False])
+    is_sampled = fit.facts["settings"].get("method") != "stepwise"
     n = fit.table("traits")["n"]
 
     shown = {
@@ -53,6 +54,7 @@ def render_page(fit: Fit, tables: Mapping[str, pd.DataFrame]) -> str:
         n_found=sure["trait"].nunique(),
         individuals=f"{n.min():,}" + f" to {n.max():,}" * bool(n.max() > n.min()),
         about=fit.about,
+        is_sampled=is_sampled,
         problems=dict(zip(failed["trait"], failed["problem"], strict=True)),
         findings={trait: sentences[trait] for trait in told[:MAX_DESCRIBED]},
         untold=told[MAX_DESCRIBED:],
@@ -61,7 +63,7 @@ def render_page(fit: Fit, tables: Mapping[str, pd.DataFrame]) -> str:
         outliers=cells.shown("signals", outliers[columns]),
         overview=figures.overview(fit),
         plots=figures.findings(fit, drawn, tables),
-        traces=figures.traces(fit, doubtful["trait"].tolist()),
+        traces=figures.traces(fit, doubtful["trait"].tolist() if is_sampled else []),
         settings=fit.facts["settings"],
         versions=fit.facts["versions"],
         methods=methods(fit),

@@ -4,7 +4,9 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import h5netcdf
 import xarray as xr
+from xarray.backends import H5NetCDFStore
 
 from pymc_rjmlp.io.files import existing, reading
 from pymc_rjmlp.summaries.store import from_groups, groups_of, read_facts
@@ -15,10 +17,12 @@ _LARGE = 2000
 
 def write_posterior(idata: Any, path: Path) -> None:
     """Write every group without loss."""
-    groups = {name: _encoded(dataset) for name, dataset in groups_of(idata).items()}
     # HDF5 can bring down the process when the disk fills under it, so it writes to memory.
     image = BytesIO()
-    xr.DataTree.from_dict(groups).to_netcdf(image, engine="h5netcdf")
+    # `to_netcdf` would import Dask's scheduler, which takes longer than the writing.
+    with h5netcdf.File(image, "w") as file:
+        for name, dataset in groups_of(idata).items():
+            _encoded(dataset).dump_to_store(H5NetCDFStore(file.create_group(name), mode="w"))
     path.write_bytes(image.getbuffer())
 
 
@@ -38,9 +42,12 @@ def read_posterior(source: Any) -> Any:
     path = existing(source)
     with (
         reading(source, "a saved fit"),
-        xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as tree,
+        h5netcdf.File(path, "r", phony_dims="sort", decode_vlen_strings=True) as file,
     ):
-        groups = groups_of(tree.load())
+        groups = {
+            name: xr.decode_cf(H5NetCDFStore(group, mode="r")).load()
+            for name, group in file.groups.items()
+        }
     if "posterior" not in groups or "rjmlp" not in groups["posterior"].attrs:
         raise ValueError(
             f"{source}: this is not a fit of pymc-rjmlp. Give the output folder of a fit, or "

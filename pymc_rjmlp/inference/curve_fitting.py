@@ -17,6 +17,8 @@ from pymc_rjmlp.inference.fitting import Settings, fit_traits
 from pymc_rjmlp.summaries import store
 
 METHODS = ("mcmc", "stepwise")
+# A move costs as many times more than a scalar trait's as there are basis curves.
+PRECISION = 0.02
 _SAMPLER_ONLY = ("rate", "min_active", "length_scale", "magnitude", "heritability")
 
 
@@ -49,13 +51,14 @@ def fit_curves(
         published settings are `residuals="independent", pi=0.2`.
     options
         `rate`, `min_active`, `max_active`, `proposals`, `chains`, `draws`, `tune`, `precision` and
-        `max_effort` as for `rj.fit`; `length_scale`, `magnitude` and `heritability` as for
-        `rj.CurveRegression`.
+        `max_effort` as for `rj.fit`; `length_scale`, `magnitude`, `heritability` and `robust` as
+        for `rj.CurveRegression`. The default `precision` is 0.02.
     """
     _check(catalog, method, pi, options)
-    own = {field.name: options.pop(field.name, None) for field in fields(CurveOptions)[2:]}
+    own = {field.name: options.pop(field.name, field.default) for field in fields(CurveOptions)[2:]}
     model = CurveOptions(kernel, residuals, **own)
-    settings = Settings(secrets.randbits(31) if random_seed is None else random_seed, **options)
+    seed = secrets.randbits(31) if random_seed is None else random_seed
+    settings = Settings(seed, **{"precision": PRECISION} | options)
 
     @cache
     def target() -> CurveTarget:
@@ -77,6 +80,8 @@ def fit_curves(
             idata = fit_traits(catalog, settings, cores=cores, progressbar=progressbar, build=build)
     facts, label = store.read_facts(idata), residuals if isinstance(residuals, str) else "known"
     facts["settings"] |= {"method": method, "kernel": model.kernel, "residuals": label, "pi": pi}
+    if method == "mcmc":
+        facts["regressions"]["y"]["notes"] += target().notes
     # S would be most of the file, and the stored tables hold all that is read from it.
     covariance = facts["regressions"]["y"]["variables"].pop("covariance")
     store.set_group(idata, "posterior", store.group_of(idata, "posterior").drop_vars(covariance))

@@ -128,24 +128,27 @@ class CurveLikelihood(Law):
         self, rng: np.random.Generator, covariance: np.ndarray, nugget: np.ndarray, **linear: Any
     ) -> np.ndarray:
         data, background = self.data, self.target.cohort.background
-        latent = rng.normal(size=(len(data.seen), data.rank)) @ np.linalg.cholesky(covariance[0]).T
+        colour = np.linalg.cholesky(covariance[0])
+        latent = rng.normal(size=(len(data.seen), data.rank)) @ colour.T
         if background is not None and self.target.heritability:
             root = background.vectors * np.sqrt(background.variances(self.target.heritability))
             latent[data.observed] = root @ latent[data.observed]
+        latent += np.sqrt(data.excess[:, None]) * rng.normal(size=latent.shape) @ colour.T
         curves = self.mean(**linear) + latent @ data.basis.T
-        for cells, phi in self._visits() if data.is_projected else ():
+        for cells, phi, _ in self._visits() if data.is_projected else ():
             # (I − ΦΦ')^½ z, by the singular vectors of Φ
             left, sizes, _ = np.linalg.svd(phi, full_matrices=False)
             white = np.sqrt(nugget[0]) * rng.normal(size=curves[cells].shape)
             curves[cells] += white - white @ left * (1 - np.sqrt((1 - sizes**2).clip(0))) @ left.T
         return curves[data.seen]
 
-    def _visits(self) -> Iterator[tuple[Any, np.ndarray]]:
-        """Each block of individuals who share their times, and the basis at those times."""
+    def _visits(self) -> Iterator[tuple[Any, np.ndarray, float]]:
+        """Each block of individuals who share times and excess, with that basis and excess."""
         visits = Visits.of(self.data.values)
         for number, seen in enumerate(visits.sets):
-            if seen.any():
-                yield np.ix_(visits.owners == number, seen), self.data.basis[seen]
+            members, excesses = visits.owners == number, self.data.excess
+            for excess in np.unique(excesses[members]) if seen.any() else ():
+                yield np.ix_(members & (excesses == excess), seen), self.data.basis[seen], excess
 
     def logp_outcome(self, value: Variable, **params: Variable) -> Variable:
         return self.call("log_likelihood", 1, y=value, **params)
@@ -160,8 +163,8 @@ class CurveLikelihood(Law):
         def compute() -> np.ndarray:
             terms = -self.mean(**linear)
             terms[self.data.seen] += y
-            inner = covariance[0] - nugget[0] * np.eye(self.data.rank)
-            for cells, phi in self._visits():
+            for cells, phi, excess in self._visits():
+                inner = (1 + excess) * covariance[0] - nugget[0] * np.eye(self.data.rank)
                 factor = np.linalg.cholesky(phi @ inner @ phi.T + nugget[0] * np.eye(len(phi)))
                 scores = linalg.solve_triangular(factor, terms[cells].T, lower=True).T
                 terms[cells] = -0.5 * scores**2 - np.log(np.sqrt(2 * np.pi) * factor.diagonal())

@@ -21,6 +21,7 @@ def CurveRegression(
     length_scale: Any = None,
     magnitude: Any = None,
     heritability: float | None = None,
+    robust: bool = True,
 ) -> Variable:
     """A time course with a curve for the intercept, each covariate and each active column.
 
@@ -44,9 +45,11 @@ def CurveRegression(
         share of the study's span. The second is the share of the variance that a column explains.
     heritability
         Under kinship, fixes the background's share of the noise instead of estimating it.
+    robust
+        With unstructured residuals, give each curve that is far from the rest a larger variance.
     """
     catalog = structure_prior_of(patterns, "CurveRegression").catalog
-    options = CurveOptions(kernel, residuals, length_scale, magnitude, heritability)
+    options = CurveOptions(kernel, residuals, length_scale, magnitude, heritability, robust)
     values = aligned(catalog.study, observed)
     if not isinstance(values, np.ndarray):
         raise ValueError("observed must be an array or a data frame, not a variable of the model.")

@@ -1,6 +1,6 @@
 """Forward selection, with its result in the form of a sampled `CurveRegression`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ def fit_stepwise(
     catalog: Catalog, settings: Settings, options: CurveOptions, pi: float | None
 ) -> Any:
     """Independent draws of the curves under the one selected structure, annotated."""
+    options = replace(options, robust=False)
     target = CurveTarget(catalog, catalog.study.phenotypes.to_numpy(dtype=float), options)
     fit = _select(catalog, target, pi, settings.max_active)
     target.heritability = fit.h if catalog.study.has_kinship else None

@@ -16,6 +16,7 @@ from pymc_rjmlp.timecourse.basis import MAX_TIMES, supported_rank
 from pymc_rjmlp.timecourse.grid import LENGTH_SCALES, MAGNITUDES, new_grid
 from pymc_rjmlp.timecourse.hyperparameters import KERNELS
 from pymc_rjmlp.timecourse.noise import new_noise
+from pymc_rjmlp.timecourse.outliers import Excess, excess_variances
 from pymc_rjmlp.timecourse.sampler import CurveSampler, Problem
 from pymc_rjmlp.timecourse.stepwise import RESIDUALS
 from pymc_rjmlp.timecourse.visits import Observations
@@ -32,6 +33,7 @@ class CurveOptions:
     length_scale: Any = None
     magnitude: Any = None
     heritability: float | None = None
+    robust: bool = True
 
     def __post_init__(self) -> None:
         self.kernel = "matern52" if self.kernel == "matern" else self.kernel
@@ -84,8 +86,12 @@ class CurveTarget:
         left = (start[0] - design.basis.T @ (design.basis * design.weight @ start[0]))[
             self.observed
         ]
-        self.total = total = left.T @ left / design.df
+        excess = np.zeros(len(left))
+        if options.robust and kind == "unstructured":
+            excess = excess_variances(left, design.df)
+        self.total = total = left.T / (1 + excess) @ left / design.df
         self.variance = float(data.variances(total, np.array(start[1])).mean())
+        data.excess[self.observed] = excess
         if self.variance <= 1e-7 * data.variance:
             raise ValueError(
                 f"The covariates leave nothing of {self.name!r} to explain. Remove the covariates "
@@ -93,9 +99,9 @@ class CurveTarget:
             )
         scales = options.kernel, options.length_scale, options.magnitude, self.variance
         grid = new_grid(data, *scales, total if kind == "unstructured" else None)
-        noise = new_noise(residuals, data, total)
+        noise = new_noise(residuals, data, total), Excess(data.excess)
         self.problem = Problem(
-            data, grid, noise, catalog.layout, cohort.covariates, design, None, None, start
+            data, grid, *noise, catalog.layout, cohort.covariates, design, None, None, start
         )
         self.weights = offered_weights(catalog, self.name, design.varies)
         self.heritability: float | None = None
@@ -131,16 +137,36 @@ class CurveTarget:
             self.problem = self.problem._replace(start=(sampler.coefficients, sampler.nugget))
 
     def _relate(self, heritability: float) -> None:
-        background, rows = self.cohort.background, self.data.incomplete
+        background, data = self.cohort.background, self.data
         assert background is not None
-        coupling = np.zeros((len(rows), len(self.observed)))
-        own = background.vectors[np.cumsum(self.observed)[rows] - 1]
-        coupling[:, self.observed] = own / background.variances(heritability) @ background.vectors.T
-        design = background.design(heritability, background.rotate(self.cohort.covariates.T).T)
+
+        def coupling(rows: np.ndarray) -> np.ndarray:
+            """Rows of V⁻¹."""
+            out = np.zeros((len(rows), len(self.observed)))
+            own = background.vectors[np.cumsum(self.observed)[rows] - 1]
+            out[:, self.observed] = own / background.variances(heritability) @ background.vectors.T
+            return out
+
         self.heritability = heritability
         self.problem = self.problem._replace(
-            design=design, background=background, coupling=coupling
+            design=background.design(heritability, background.rotate(self.cohort.covariates.T).T),
+            background=background,
+            coupling=coupling(data.incomplete),
+            excess=Excess(data.excess, coupling(np.flatnonzero(data.excess))),
         )
+
+    @property
+    def notes(self) -> list[str]:
+        data, ids = self.data, self.cohort.catalog.study.individuals
+        notes = []
+        if data.is_projected:
+            notes.append(f"The {len(data.times):,} times were fitted on {data.rank} smooth curves.")
+        if n := np.count_nonzero(data.excess):
+            notes.append(
+                f"{n:,} of the curves are far from the rest, and so count for less. The farthest "
+                f"first: {examples(ids[np.argsort(-data.excess)[:n]], 5)}."
+            )
+        return notes
 
     def _estimate_heritability(self) -> float:
         """Restricted maximum likelihood under V ⊗ S, given the covariates and the pilot's loci."""
@@ -153,7 +179,9 @@ class CurveTarget:
         _, sizes, fixed = np.linalg.svd(fixed / np.linalg.norm(fixed, axis=1)[:, None], False)
         variances, directions = np.linalg.eigh(self.total)
         varying = directions[:, variances > 1e-7 * variances[-1]]
-        curves = background.rotate((self.problem.start[0] @ varying).T)
+        curves = background.rotate(
+            (self.problem.start[0] @ varying).T / np.sqrt(1 + self.data.excess)
+        )
         fixed = fixed[sizes > 1e-6][: max(len(background.values) - 2 * len(curves), 1)]
         both, k = np.vstack([fixed, curves]).T, len(fixed)
 

@@ -20,6 +20,8 @@ from pymc_rjmlp.kernels.sampler import Sampler
 from pymc_rjmlp.kernels.state import Chain, new_chain
 from pymc_rjmlp.timecourse.grid import Grid
 from pymc_rjmlp.timecourse.noise import Noise, inverse_factor
+from pymc_rjmlp.timecourse.outliers import Excess
+from pymc_rjmlp.timecourse.products import HotProducts
 from pymc_rjmlp.timecourse.visits import Observations
 
 _SWEEPS_PER_CYCLE = 3
@@ -35,6 +37,7 @@ class Problem(NamedTuple):
     data: Observations
     grid: Grid
     noise: Noise
+    excess: Excess
     layout: Layout
     covariates: np.ndarray
     design: Design
@@ -68,16 +71,21 @@ class CurveSampler(Sampler):
         super().__init__(chains, *args, **kwargs)
         self.problem, (self.chain,) = problem, chains
         self.coefficients, self.nugget = problem.start[0].copy(), problem.start[1]
-        data, n = problem.data, len(problem.design.weight)
-        self._fixed = self.coefficients.T.copy()
+        data, n, unusual = problem.data, len(problem.design.weight), problem.excess.rows
+        # The moves see `_clean`, the coefficients less δ, of which only `_rows` ever change.
+        self._rows = rows = np.union1d(data.incomplete, unusual)
+        self._clean = self.coefficients.copy()
+        self._clean[unusual] /= np.sqrt(1 + data.excess[unusual, None])
+        self._fixed, self._turn = self.coefficients.T.copy(), None
+        self._fixed[:, rows] = 0.0
         if (background := problem.background) is not None:
-            self._fixed[:, data.incomplete] = 0.0
             self._fixed = background.rotate(self._fixed)
-            self._turn = background.vectors[np.cumsum(data.observed)[data.incomplete] - 1]
+            self._turn = background.vectors[np.cumsum(data.observed)[rows] - 1]
+        self._products = HotProducts(problem.design, self._fixed, rows, self._turn)
         self._project()
-        self._place = tuple(int(self.rng.integers(k)) for k in problem.grid.roots.shape[:2])
+        place = tuple(int(self.rng.integers(k)) for k in problem.grid.roots.shape[:2])
         self._white = problem.noise.draw(self._scatter, problem.design.df, self.rng)
-        self._respond(self._shrinkage(self._place))
+        self._respond(self._shrinkage(place))
         # In the kernels' units of work, so that tuning's budget covers the Gibbs draws too.
         per_gap = data.rank * (8 * data.rank + (n if background else 0))
         self._work = 3e5 + n * data.rank * (20 + data.rank / 8) + len(data.incomplete) * per_gap
@@ -88,6 +96,7 @@ class CurveSampler(Sampler):
         per_cycle = _SWEEPS_PER_CYCLE * (10 if self.proposals == "uniform" else 1)
         n_cycles = -(-n_sweeps // per_cycle)
         draws, parts = [], []
+        self._products.follow(self.chain)
         for _ in range(n_draws):
             cycles = []
             for cycle in range(n_cycles):
@@ -97,16 +106,16 @@ class CurveSampler(Sampler):
                     parts.append(self._record(cycles[-1]))
                 self._draw_noise_and_prior()
             draws.append(_merge(cycles, self.rng))
-        self.chain.block.n["effort"] += n_draws * n_cycles * self._work
+        work = self._work + self._products.size * self.problem.data.rank / 10
+        self.chain.block.n["effort"] += n_draws * n_cycles * work
         self.parts = {key: np.array([own[key] for own in parts]) for key in parts[0]}
         return [Draws(*map(np.concatenate, zip(*draws, strict=True)))]
 
     def _project(self) -> None:
         """Take the covariates out of the coefficients, as the design sees them."""
-        problem, design = self.problem, self.problem.design
-        values = self.coefficients.T
-        if problem.background is not None:
-            values = self._fixed + values[:, problem.data.incomplete] @ self._turn
+        design, values = self.problem.design, self._clean.T
+        if self._turn is not None:
+            values = self._fixed + values[:, self._rows] @ self._turn
         self._loading = (values * design.weight) @ design.basis.T
         projected = values - self._loading @ design.basis
         self._weighted = projected * design.weight
@@ -121,8 +130,10 @@ class CurveSampler(Sampler):
 
     def _respond(self, shrinkage: Shrinkage) -> None:
         response, self._current = self.chain.response, shrinkage
-        np.matmul((self._white @ shrinkage.transform).T, self._weighted, out=response.weighted)
+        transform = self._white @ shrinkage.transform
+        np.matmul(transform.T, self._weighted, out=response.weighted)
         response.now["version"] += 1
+        self._products.fill(self.chain, self._clean, transform)
         self.chain.prior["penalty"] = shrinkage.penalty
 
     def _draw_effects(self, with_covariates: bool) -> None:
@@ -135,29 +146,37 @@ class CurveSampler(Sampler):
         noisy = state.fitted[:rank] + rng.standard_normal((rank, problem.data.rank))
         self._unit_effects = noisy @ shrinkage.inverse @ problem.grid.roots[shrinkage.place].T
         self._effects = self._to_unit.T @ self._unit_effects
-        if with_covariates or len(problem.data.incomplete):
+        if with_covariates or len(self._rows):
             self._colour = np.linalg.inv(self._white).T
             loading = self._loading + self._colour @ rng.standard_normal(self._loading.shape)
             self._slopes = problem.design.covariate_effects(loading, self._columns, self._effects.T)
 
+    def _draw_gaps(self) -> np.ndarray:
+        """What was not observed, then the unusual individuals' δ, whose scatter is returned."""
+        problem, values, unusual = self.problem, self._values, self.problem.excess.rows
+        if problem.background is not None:
+            values = column_values(problem.layout.sources, self._columns)
+        mean = problem.covariates @ self._slopes.T + values.T @ self._effects
+        if len(problem.data.incomplete):
+            known = self._white @ self._white.T, self.nugget, self.rng, problem.coupling
+            self.nugget = problem.data.impute(self.coefficients, self._clean - mean, *known)
+        deviations = problem.excess.draw(self.coefficients - mean, self._colour, self.rng)
+        self._clean[:] = self.coefficients
+        self._clean[unusual] -= deviations
+        self._project()
+        return problem.excess.scatter(deviations)
+
     def _draw_noise_and_prior(self) -> None:
         """The gaps, then S with the covariates integrated out, then the prior's place on its grid
         with the effects integrated out too."""
-        problem, rng, data = self.problem, self.rng, self.problem.data
-        if len(data.incomplete):
-            values = self._values
-            if problem.background is not None:
-                values = column_values(problem.layout.sources, self._columns)
-            mean = problem.covariates @ self._slopes.T + values.T @ self._effects
-            known = self._white @ self._white.T, self.nugget, rng, problem.coupling
-            self.nugget = data.impute(self.coefficients, self.coefficients - mean, *known)
-            self._project()
-        else:
-            self.nugget = data.draw_nugget(0.0, rng)
+        problem, rng = self.problem, self.rng
+        scatter = self._draw_gaps() if len(self._rows) else 0.0
+        if not len(problem.data.incomplete):
+            self.nugget = problem.data.draw_nugget(0.0, rng)
         fitted = self._to_unit @ (self._values @ self._weighted.T)
         error = fitted - self._unit_effects
-        scatter = self._scatter - fitted.T @ fitted + error.T @ error
-        self._white = problem.noise.draw(scatter, problem.design.df, rng)
+        scatter += self._scatter - fitted.T @ fitted + error.T @ error
+        self._white = problem.noise.draw(scatter, problem.design.df + len(problem.excess.rows), rng)
 
         whitened, shape = fitted @ self._white, problem.grid.roots.shape[:2]
         place, (jump, row, column, chance) = self._current.place, rng.random(4).tolist()

@@ -26,6 +26,7 @@ class Observations:
 
     basis: Φ. offset: what is subtracted from every curve first.
     incomplete: the individuals who have both values and gaps.
+    excess: each individual's coefficients have the covariance (1 + excess)·S.
     """
 
     def __init__(self, values: np.ndarray, times: np.ndarray, rank: int, stretch: bool) -> None:
@@ -33,6 +34,7 @@ class Observations:
         counts, smooth = self.seen.sum(axis=1), eigenbasis(times, rank)
         self.observed, self.nodes = counts > 0, smooth.nodes
         self.incomplete = np.flatnonzero(self.observed & (counts < len(times)))
+        self.excess = np.zeros(len(values))
         mean = mean_curve(values[self.observed], times)
         self.variance = float(np.nanmean((values - mean) ** 2))
         if not self.variance > 1e-24 * np.nanmean(values**2):
@@ -87,7 +89,7 @@ class Observations:
     def variances(self, covariance: np.ndarray, nugget: np.ndarray) -> np.ndarray:
         """The noise variance at each of the `nodes`, for S (…, rank, rank) and σ² (…)."""
         phi = self.basis[self.nodes]
-        inside = ((phi @ covariance) * phi).sum(axis=-1)
+        inside = ((phi @ covariance) * phi).sum(axis=-1) * (1 + self.excess[self.observed].mean())
         return inside + np.multiply.outer(nugget, (1 - (phi**2).sum(axis=1)).clip(0))
 
     def start(self, rng: np.random.Generator) -> tuple[np.ndarray, float]:

@@ -10,15 +10,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_rjmlp.data import catalog_expression, catalog_table
+from pymc_rjmlp.data import catalog_expression, catalog_imports, catalog_table
+from pymc_rjmlp.data.catalog_matching import Parts, apply_to, not_yet_direct
 from pymc_rjmlp.data.genotypes import Genotypes
-from pymc_rjmlp.data.patterns import EPISTASIS, SCORE, TERMS, PatternSet, build_layout
+from pymc_rjmlp.data.patterns import ADDITIVE, EPISTASIS, SCORE, TERMS, PatternSet, build_layout
 from pymc_rjmlp.data.study import Study
-from pymc_rjmlp.io.files import examples
+from pymc_rjmlp.io.eqtl_results import has_credible_sets, is_predictdb
+from pymc_rjmlp.io.files import describe, examples
+from pymc_rjmlp.io.tables import read_table
 from pymc_rjmlp.kernels.design import Layout
 
 MAX_PAIR_SNPS = 2000
 MAX_WIDTH = 128
+_DIRECT_SHARE = 0.5
 _PAIR_SHARE = 0.1
 _log = logging.getLogger("pymc_rjmlp")
 
@@ -26,7 +30,8 @@ _log = logging.getLogger("pymc_rjmlp")
 class Catalog:
     """A study's candidates and their patterns. Pattern numbers are rows of `to_frame()`.
 
-    Build one with `read`, `from_dict`, `from_snps` or `from_expression`.
+    Build one with `read`, `from_dict`, `from_snps`, `from_expression`, `from_credible_sets` or
+    `from_predictdb`.
 
     Attributes
     ----------
@@ -65,12 +70,38 @@ class Catalog:
         """A catalog from a file or a data frame with one row per pattern.
 
         Its columns are `transcript` and `snps`, and optionally `trait`, `terms`, `weight` and
-        `transcript_weight`. Patterns with a SNP that the genotypes lack are dropped, and counted.
+        `transcript_weight`, and those that `write` adds. Patterns with a SNP that the genotypes
+        lack are dropped, and counted. Credible sets and PredictDB models are recognised too.
         """
-        rows, patterns, notes, genes = catalog_table.parse(study, source)
-        for note in notes:
+        if is_predictdb(source):
+            return cls.from_predictdb(study, source)
+        try:
+            table = read_table(source, required=catalog_table.REQUIRED)
+        except ValueError:
+            if not has_credible_sets(source):
+                raise
+            return cls.from_credible_sets(study, source)
+        parts, share = catalog_table.parse(study, table, describe(source, "the catalog"))
+        return cls._announce(study, parts, share)
+
+    @classmethod
+    def _announce(cls, study: Study, parts: Parts, direct_share: float) -> "Catalog":
+        for note in parts.notes:
             _log.info(note)
-        return cls(study, rows, patterns, notes, genes)
+        return cls(study, *parts).with_direct_snps(direct_share)
+
+    @classmethod
+    def from_credible_sets(cls, study: Study, source: Any, *, direct: bool = True) -> "Catalog":
+        """Patterns of one SNP from each of a gene's sets, as tensorQTL or the eQTL Catalogue
+        lists them. With `direct`, every SNP is a direct candidate too."""
+        parts = catalog_imports.from_credible_sets(study.genotypes, source)
+        return cls._announce(study, parts, _DIRECT_SHARE * direct)
+
+    @classmethod
+    def from_predictdb(cls, study: Study, source: Any, *, direct: bool = True) -> "Catalog":
+        """Each gene's predicted expression in a PredictDB model, as one score pattern."""
+        parts = catalog_imports.from_predictdb(study.genotypes, source)
+        return cls._announce(study, parts, _DIRECT_SHARE * direct)
 
     @classmethod
     def from_dict(cls, study: Study, patterns: dict[str, Sequence[Any]]) -> "Catalog":
@@ -126,38 +157,49 @@ class Catalog:
             Those of the expression cohort, if the study does not hold it.
         n_factors
             Principal components of expression to add to the covariates. By default there are
-            none if `covariates` is given or the genes are few.
+            none in a cross, among few genes, or if `covariates` is given.
         rank_normal
-            Replace each gene's values by the normal scores of their ranks.
+            Replace each gene's values by the normal scores of their ranks, unless that would
+            weaken a strong eQTL.
         """
         cohort = study.genotypes if genotypes is None else Genotypes.read(genotypes)
         panel = catalog_expression.read_panel(cohort, expression, genes, covariates, rank_normal)
         options = window, n_factors, cores, progressbar, random_seed
-        catalog = cls(study, *catalog_expression.build(panel, *options))
-        for note in catalog.notes:
-            _log.info(note)
-        return catalog.with_direct_snps() if direct else catalog
+        parts = catalog_expression.build(panel, *options)
+        if genotypes is not None:
+            parts = apply_to(study.genotypes, parts, cohort.snps, "the expression cohort's catalog")
+        return cls._announce(study, parts, _DIRECT_SHARE * direct)
 
     def with_terms(self, terms: Any) -> "Catalog":
         """Enter each pattern once per kind of columns, such as "additive,epistasis".
 
         The kinds share the pattern's weight, so the posterior says which one it needs. Scores stay
-        as they are, and a single SNP has no epistasis.
+        as they are, and a single SNP has no epistasis and no score. A new score weights its SNPs
+        by their eQTL effects, or equally where those are unknown.
         """
         if terms is None:
             return self
         kinds = np.array(catalog_table.parse_terms(terms), np.int8)
         old = np.repeat(np.arange(len(self)), len(kinds))
-        new = np.where(self.patterns.terms[old] == SCORE, SCORE, np.tile(kinds, len(self)))
-        new[(new == EPISTASIS) & (self.patterns.sizes[old] == 1)] = 0
+        new = np.tile(kinds, len(self))
+        new[np.isin(new, [EPISTASIS, SCORE]) & (self.patterns.sizes[old] == 1)] = ADDITIVE
+        new[self.patterns.terms[old] == SCORE] = SCORE
         old, new = np.divmod(np.unique(old * len(TERMS) + new), len(TERMS))
         rows = self.rows.iloc[old].assign(weight=lambda r: r["weight"] / np.bincount(old)[old])
         patterns = dataclasses.replace(self.patterns.take(old), terms=new.astype(np.int8))
+        if patterns.effect is not None:
+            is_known = ~np.logical_or.reduceat(np.isnan(patterns.effect), patterns.start[:-1])
+            is_new = (new == SCORE) & (self.patterns.terms[old] != SCORE) & is_known
+            np.copyto(patterns.coefficient, patterns.effect, where=is_new.repeat(patterns.sizes))
         return Catalog(self.study, rows, patterns, self.notes, self.genes)
 
-    def with_direct_snps(self, share: float = 0.5) -> "Catalog":
-        """Add every SNP as a direct candidate; together they get `share` of the prior weight."""
-        snps = np.arange(self.study.genotypes.n_snps)
+    def with_direct_snps(self, share: float = _DIRECT_SHARE) -> "Catalog":
+        """Add each SNP that is not yet a direct candidate; they get `share` of the prior weight."""
+        if not 0 <= share < 1:
+            raise ValueError(f"share is {share!r}, but must be at least 0 and below 1.")
+        snps = not_yet_direct(self.rows, self.patterns, self.study.genotypes.n_snps)
+        if not share or not len(snps):
+            return self
         return self._with_direct(PatternSet.of_width(snps[:, None]), share)
 
     def with_pairs(self) -> "Catalog":
@@ -223,7 +265,8 @@ class Catalog:
 
     def write(self, path: Any, *, overwrite: bool = False) -> None:
         """Save the catalog with positions and alleles, so that it applies to other genotypes."""
-        catalog_table.write(self, path, overwrite)
+        parts = Parts(self.rows, self.patterns, self.notes, self.genes)
+        catalog_table.write(parts, self.study.genotypes, path, overwrite)
 
     def select(self, traits: Any) -> "Catalog":
         """The same catalog for only these traits of the study."""

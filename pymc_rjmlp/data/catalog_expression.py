@@ -14,6 +14,8 @@ from rich.console import Console
 from rich.progress import track
 from threadpoolctl import threadpool_limits
 
+from pymc_rjmlp.data.catalog_imports import transcript_rows
+from pymc_rjmlp.data.catalog_matching import Parts, note_dropped
 from pymc_rjmlp.data.covariates import (
     apply_coding,
     independent_columns,
@@ -24,7 +26,7 @@ from pymc_rjmlp.data.genotypes import Genotypes
 from pymc_rjmlp.data.patterns import PatternSet, build_layout
 from pymc_rjmlp.data.traits import to_normal_scores
 from pymc_rjmlp.eqtl.configurations import Configurations, find_configurations, window_design
-from pymc_rjmlp.eqtl.window import default_window
+from pymc_rjmlp.eqtl.window import POPULATION_WINDOW, cross_window, log_distance_prior
 from pymc_rjmlp.io.chromosomes import match_chromosomes
 from pymc_rjmlp.io.expression import read_expression, read_genes
 from pymc_rjmlp.io.files import describe, examples
@@ -37,6 +39,7 @@ class Panel:
     """The expression cohort: `values` and `covariates` follow the individuals of `genotypes`.
 
     genes: the position of each column of `values`.
+    measured: the standardised values, where `values` are their normal scores.
     """
 
     genotypes: Genotypes
@@ -44,11 +47,8 @@ class Panel:
     genes: pd.DataFrame
     covariates: pd.DataFrame
     has_own_covariates: bool
+    measured: pd.DataFrame | None
     notes: list[str]
-
-
-def _dropped(names: Any, what: str) -> list[str]:
-    return [f"Dropped {len(names):,} {what}: {examples(names)}."] if len(names) else []
 
 
 def read_panel(
@@ -65,14 +65,14 @@ def read_panel(
             "and end, or a GTF file (genes=, --genes)."
         )
     kept = known.isin(values.dropna(how="all").index)
-    notes = _dropped(
+    notes = note_dropped(
         values.index[~values.index.isin(known)], f"individuals of {name} not in the study"
     )
     table = pd.DataFrame(index=known)
     if covariates is not None:
         table = read_covariates(covariates, known).dropna()
         lacking = kept & ~known.isin(table.index)
-        notes += _dropped(known[lacking], "individuals who lack a covariate of expression")
+        notes += note_dropped(known[lacking], "individuals who lack a covariate of expression")
         kept &= ~lacking
     if kept.sum() < MIN_MEASURED:
         raise ValueError(
@@ -93,19 +93,20 @@ def read_panel(
 
     positions = _place(values.columns, positions, describe(genes, "the gene table"), name)
     placed = values.columns.isin(positions["gene"])
-    notes += _dropped(values.columns[~placed], "genes without a position")
+    notes += note_dropped(values.columns[~placed], "genes without a position")
     values = values.loc[:, placed].reindex(genotypes.individuals)
     usable = (values.count() >= MIN_MEASURED) & (values.min() < values.max())
-    notes += _dropped(
+    notes += note_dropped(
         values.columns[~usable], f"genes that are constant or have under {MIN_MEASURED} values"
     )
     if not usable.any():
         raise ValueError(f"{name}: no gene varies in {MIN_MEASURED} individuals. Check the table.")
     values = values.loc[:, usable]
-    values = to_normal_scores(values) if rank_normal else values - values.mean()
+    values = (values - values.mean()) / values.std()
+    values, measured = (to_normal_scores(values), values) if rank_normal else (values, None)
     positions = positions.set_index("gene").loc[values.columns].reset_index(names="gene")
     positions["chrom"] = match_chromosomes(positions["chrom"], genotypes.snps["chrom"])
-    return Panel(genotypes, values, positions, table, covariates is not None, notes)
+    return Panel(genotypes, values, positions, table, covariates is not None, measured, notes)
 
 
 def _place(names: pd.Index, genes: pd.DataFrame, gene_file: str, name: str) -> pd.DataFrame:
@@ -130,14 +131,15 @@ def _place(names: pd.Index, genes: pd.DataFrame, gene_file: str, name: str) -> p
     return placed[(placed["chrom"] != "") & (placed["start"] >= 0)]
 
 
-def _hidden_factors(panel: Panel, n_factors: int | None) -> np.ndarray:
+def _hidden_factors(panel: Panel, n_factors: int | None, is_cross: bool) -> np.ndarray:
     """Principal components of the expression that the known covariates leave.
 
-    Among few genes a component is one gene's own variation, and would hide its eQTLs.
+    They would hide eQTLs among few genes, where a component is one gene's own variation, and in a
+    cross, where it is often a regulator's locus acting on many genes.
     """
     n, n_genes = panel.values.shape
     if n_factors is None:
-        is_wanted = not panel.has_own_covariates and n_genes >= 500
+        is_wanted = not panel.has_own_covariates and not is_cross and n_genes >= 500
         n_factors = min(n // 20, n_genes // 50, 30) if is_wanted else 0
     if not isinstance(n_factors, Integral) or not 0 <= n_factors <= min(n // 2, n_genes - 1):
         raise ValueError(
@@ -147,15 +149,15 @@ def _hidden_factors(panel: Panel, n_factors: int | None) -> np.ndarray:
     if not n_factors:
         return np.zeros((n, 0))
     known = np.column_stack([np.ones(n), panel.covariates])
-    values = np.nan_to_num((panel.values / panel.values.std()).to_numpy())
+    values = np.nan_to_num(panel.values.to_numpy())
     values -= known @ np.linalg.lstsq(known, values)[0]
     if n <= n_genes:
         return np.linalg.eigh(values @ values.T)[1][:, -n_factors:]
     return values @ np.linalg.eigh(values.T @ values)[1][:, -n_factors:]
 
 
-def _cis_snps(panel: Panel, window: Any) -> tuple[list[np.ndarray], int]:
-    """Each gene's SNPs, as rows of the genotypes, and the window."""
+def _cis_snps(panel: Panel, window: Any) -> tuple[list[np.ndarray], int, bool]:
+    """Each gene's SNPs, as rows of the genotypes; the window; and whether this is a cross."""
     snps, genes = panel.genotypes.snps, panel.genes
     chrom, names = pd.factorize(snps["chrom"])
     pos = snps["pos"].to_numpy()
@@ -167,8 +169,9 @@ def _cis_snps(panel: Panel, window: Any) -> tuple[list[np.ndarray], int]:
             "PLINK, VCF or BGEN files, or write the catalog yourself."
         )
     chrom, pos = chrom[order], pos[order]
+    reach = cross_window(chrom, pos, lambda places: panel.genotypes.values(order[places]))
     if window is None:
-        window = default_window(chrom, pos, lambda places: panel.genotypes.values(order[places]))
+        window = reach or POPULATION_WINDOW
     if not isinstance(window, Real) or not 0 <= float(window) < 2**40:
         raise ValueError(f"window is {window!r}. Give base pairs, such as 1000000.")
     window = int(float(window))
@@ -186,12 +189,13 @@ def _cis_snps(panel: Panel, window: Any) -> tuple[list[np.ndarray], int]:
             f"{window:,} bp. Check the chromosomes' names and the genome build, or widen the "
             "window (window=, --window)."
         )
-    return [order[a:b] for a, b in zip(low, high, strict=True)], window
+    return [order[a:b] for a, b in zip(low, high, strict=True)], window, reach is not None
 
 
 def _map_genes(
     panel: Panel,
     cis: list[np.ndarray],
+    window: int,
     factors: np.ndarray,
     cores: int,
     progressbar: bool,
@@ -201,6 +205,8 @@ def _map_genes(
     each = np.arange(genotypes.n_snps)
     sources = build_layout(genotypes, PatternSet.of_width(each[:, None]), each).sources
     values = np.ascontiguousarray(panel.values.to_numpy().T)
+    measured = None if panel.measured is None else panel.measured.fillna(0.0).to_numpy().T
+    pos, spans = genotypes.snps["pos"].to_numpy(), panel.genes[["start", "end"]].to_numpy()
     columns = np.column_stack([panel.covariates, factors])
 
     def covariates_among(observed: np.ndarray) -> np.ndarray:
@@ -216,7 +222,15 @@ def _map_genes(
         covariates = complete if observed.all() else covariates_among(observed)
         design = window_design(sources, cis[j], observed, covariates)
         rng = np.random.default_rng([seed, zlib.crc32(names[j].encode())])
-        return find_configurations(design, np.nan_to_num(values[j]), rng)
+        (start, end), at = spans[j], pos[cis[j]]
+        log_prior = log_distance_prior(np.maximum(start - at, at - end), window)
+        return find_configurations(
+            design,
+            np.nan_to_num(values[j]),
+            log_prior,
+            rng,
+            measured=None if measured is None else measured[j],
+        )
 
     pool = ThreadPoolExecutor(cores)
     try:
@@ -237,23 +251,23 @@ def build(
     cores: int | None,
     progressbar: bool,
     random_seed: int | None,
-) -> tuple[pd.DataFrame, PatternSet, list[str], pd.DataFrame]:
-    """The rows, patterns, notes and genes of a catalog for the panel's own genotypes."""
+) -> Parts:
+    """A catalog's parts, for the panel's own genotypes."""
     for option, value, least in (("cores", cores, 1), ("random_seed", random_seed, 0)):
         if value is not None and not (isinstance(value, Integral) and value >= least):
             raise ValueError(f"{option} is {value!r}, but must be a whole number, {least} or more.")
-    cis, width = _cis_snps(panel, window)
-    factors = _hidden_factors(panel, n_factors)
+    cis, width, is_cross = _cis_snps(panel, window)
+    factors = _hidden_factors(panel, n_factors, is_cross)
     seed = secrets.randbits(31) if random_seed is None else random_seed
     cores = cores or min(os.cpu_count() or 1, 8)
-    found = _map_genes(panel, cis, factors, cores, progressbar, seed)
+    found = _map_genes(panel, cis, width, factors, cores, progressbar, seed)
 
     names, is_near = panel.genes["gene"], np.array([len(snps) > 0 for snps in cis])
     mapped = [(j, c) for j, c in enumerate(found) if c is not None]
     if not mapped:
         raise ValueError(
-            f"In {len(panel.values):,} individuals, the {panel.covariates.shape[1]:,} covariates of "
-            "expression leave no gene with a SNP nearby that varies. Use fewer covariates."
+            f"In {len(panel.values):,} individuals with {panel.covariates.shape[1]:,} covariates, "
+            "no gene varies and has a SNP nearby that does. Use fewer covariates of expression."
         )
     sizes = np.concatenate([(c.snps >= 0).sum(axis=1) for _, c in mapped])
     snp = np.concatenate([cis[j][c.snps[c.snps >= 0]] for j, c in mapped])
@@ -263,17 +277,17 @@ def build(
     probability = np.concatenate([c.probability for _, c in mapped])
     total = np.bincount(candidate, probability)
     genes = panel.genes.iloc[[j for j, _ in mapped]].reset_index(drop=True)
-    rows = pd.DataFrame({"transcript": genes["gene"].array[candidate], "trait": ""}).assign(
-        weight=probability / total[candidate],
-        transcript_weight=np.minimum(total, 1.0)[candidate],
-        candidate=candidate,
-    )
+    weights = probability / total[candidate], np.minimum(total, 1.0)[candidate]
+    rows = transcript_rows(genes["gene"], candidate, *weights)
     why = ", chosen from how far linkage reaches" if window is None else ""
     notes = [
         *panel.notes,
         f"The cis window is {width:,} bp on either side of a gene{why}.",
-        *_dropped(names[~is_near], "genes without a SNP in their window"),
-        *_dropped(names[is_near & ~names.isin(genes["gene"])], "genes whose SNPs do not vary"),
+        *note_dropped(names[~is_near], "genes without a SNP in their window"),
+        *note_dropped(
+            names[is_near & ~names.isin(genes["gene"])],
+            "genes in which, or near which, nothing varies beyond the covariates",
+        ),
     ]
     if factors.shape[1]:
         notes.append(
@@ -283,4 +297,4 @@ def build(
         f"The catalog has {len(rows):,} patterns of {len(genes):,} transcripts, of which "
         f"{(total > 0.95).sum():,} have a cis-eQTL with a probability above 0.95."
     )
-    return rows, PatternSet(start, snp, terms, np.ones(len(snp)), effect), notes, genes
+    return Parts(rows, PatternSet(start, snp, terms, np.ones(len(snp)), effect), notes, genes)

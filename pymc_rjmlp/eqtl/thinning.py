@@ -9,54 +9,42 @@ import numpy as np
 
 from pymc_rjmlp.kernels.jit import kernel
 
+RESOLUTION = 1 / 128  # rarer configurations are represented by a sample
 _NEGLIGIBLE = 1e-3  # of a transcript's probability
 
 
-def thin(
-    single: np.ndarray, draws: np.ndarray, mass: float, resolution: float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Configurations (n, width) padded with −1, and their probabilities, in falling order.
+def thin_singles(weight: np.ndarray, resolution: float, rng: np.random.Generator) -> np.ndarray:
+    """New weights of single SNPs, with the same sum and with zeros for those left out.
 
-    single: (n_snps,) the probability of each SNP alone. draws: (n_draws, slots) configurations of
-    several SNPs, each worth `mass`. Those above `resolution` are kept as they are.
+    The SNPs that matter are all kept if they are few, and else the rare ones are sampled evenly
+    along the genome.
     """
-    negligible = _NEGLIGIBLE * (single.sum() + mass * len(draws))
-    alone, probability = _thin_singles(single, resolution, negligible, rng)
-    snps = np.full((len(alone), draws.shape[1]), -1)
-    snps[:, 0] = alone
-    if len(draws):
-        draws = draws[np.lexsort(draws.T)]
-        first = np.flatnonzero(np.append(True, (draws[1:] != draws[:-1]).any(axis=1)))
-        distinct, weight = draws[first], mass * np.diff(first, append=len(draws))
-        rare = np.flatnonzero(weight < resolution)
-        total = weight[rare].sum()
-        if (n_kept := int(np.ceil(total / resolution))) < len(rare):
-            rare = rng.permutation(rare)
-            weight[rare] = _herd(distinct[rare], weight[rare] / total, n_kept) * total / n_kept
-        snps = np.concatenate([snps, distinct[weight > 0]])
-        probability = np.concatenate([probability, weight[weight > 0]])
-    order = np.argsort(-probability, kind="stable")
-    return snps[order][:, (snps >= 0).any(axis=0)], probability[order]
-
-
-def _thin_singles(
-    single: np.ndarray, resolution: float, negligible: float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Keep the SNPs that matter if they are few, else sample the rare ones along the genome."""
-    ranked = np.sort(single)
-    kept = np.flatnonzero(
-        single >= ranked[min((ranked.cumsum() < negligible).sum(), len(ranked) - 1)] * (1 - 1e-6)
-    )
-    kept = kept[single[kept] > 0]
-    weight = single[kept] * single.sum() / single[kept].sum()
-    rare = np.flatnonzero(weight < resolution)
-    if len(kept) * resolution > 1 and len(rare):
+    ranked = np.sort(weight)
+    if not (total := ranked.sum()):
+        return weight
+    # The margin keeps copies of a SNP together.
+    least = ranked[np.argmax(ranked.cumsum() >= _NEGLIGIBLE * total)] * (1 - 1e-6)
+    weight = np.where(weight >= least, weight, 0.0)
+    weight *= total / weight.sum()
+    rare = np.flatnonzero((weight > 0) & (weight < resolution))
+    if np.count_nonzero(weight) * resolution > 1 and len(rare):
         cumulative = weight[rare].cumsum()
         n_kept = int(np.ceil(cumulative[-1] / resolution))
         step = cumulative[-1] / n_kept
-        chosen = np.searchsorted(cumulative, (rng.random() + np.arange(n_kept)) * step)
+        chosen = np.searchsorted(cumulative[:-1], (rng.random() + np.arange(n_kept)) * step)
         weight[rare] = np.bincount(chosen, minlength=len(rare)) * step
-    return kept[weight > 0], weight[weight > 0]
+    return weight
+
+
+def thin_several(
+    snps: np.ndarray, weight: np.ndarray, resolution: float, rng: np.random.Generator
+) -> np.ndarray:
+    """The same for distinct configurations (n, width) padded with −1."""
+    rare = rng.permutation(np.flatnonzero(weight < resolution))
+    total, weight = weight[rare].sum(), weight.copy()
+    if (n_kept := int(np.ceil(total / resolution))) < len(rare):
+        weight[rare] = _herd(snps[rare], weight[rare] / total, n_kept) * total / n_kept
+    return weight
 
 
 @kernel

@@ -11,10 +11,19 @@ _WINDOW_CM = 10.0
 _MAX_HALF_LIVES = 16  # a chromosome of a cross is no longer than this
 
 
-def default_window(
+def log_distance_prior(distance: np.ndarray, window: int) -> np.ndarray:
+    """SNPs' log prior weights, 1 / (distance from the gene + window / 20).
+
+    Most cis-eQTLs lie close to their gene, and in a cross the nearest marker tags them best. The
+    tail is heavy: a SNP at the window's edge weighs a twenty-first of one inside the gene.
+    """
+    return -np.log1p(20 * np.maximum(distance, 0) / max(window, 1))
+
+
+def cross_window(
     chrom: np.ndarray, pos: np.ndarray, values: Callable[[np.ndarray], np.ndarray]
-) -> int:
-    """In a cross, the base pairs of about 10 cM; in a population, a megabase.
+) -> int | None:
+    """The base pairs of about 10 cM in a cross, or None for a population.
 
     A cross shows in that nearly all nearby markers are correlated, over a good part of a
     chromosome. chrom, pos: sorted integers per SNP. values: the genotypes of SNPs at such places.
@@ -35,7 +44,7 @@ def default_window(
         distance = (pos[first + lag] - pos[first])[varies]
         rates.append(-np.log2(np.median(r)) / np.median(distance))
     if not rates or rates[-1] < 1e-12 or rates[-1] * length > _MAX_HALF_LIVES:
-        return POPULATION_WINDOW
+        return None
     # Sparse markers must still leave nearly every gene with one.
     window = max(_WINDOW_CM / _HALF_LIFE_CM / rates[-1], np.quantile(np.diff(pos)[same], 0.9) / 2)
     return int(float(f"{window:.1e}"))

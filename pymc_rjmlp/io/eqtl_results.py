@@ -7,17 +7,37 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_rjmlp.io.files import InputError, describe, examples, existing, reading
+from pymc_rjmlp.io.files import (
+    InputError,
+    describe,
+    examples,
+    existing,
+    extension,
+    is_path,
+    reading,
+)
 from pymc_rjmlp.io.numbers import refuse_cells, to_numbers
-from pymc_rjmlp.io.tables import find_column, read_table
+from pymc_rjmlp.io.tables import find_column, load_table, read_table
 from pymc_rjmlp.io.variant_ids import parse_variant_ids
+
+
+def is_predictdb(source: Any) -> bool:
+    return is_path(source) and extension(source) in (".db", ".sqlite", ".sqlite3")
+
+
+def has_credible_sets(source: Any) -> bool:
+    try:
+        load_table(source, required=("cs_id", "pip"))
+    except InputError:
+        return False
+    return True
 
 
 def read_credible_sets(source: Any) -> pd.DataFrame:
     """tensorQTL's or the eQTL Catalogue's sets, a row per member.
 
     Columns: transcript, set (unique within a transcript), snp, chrom, pos, effect_allele,
-    other_allele, pip, and rsid ('' if unknown).
+    other_allele, pip, rsid ('' if unknown) and, if the file has it, the marginal effect beta.
     """
     name, table = describe(source), read_table(source, required=("cs_id", "pip"))
     transcript = find_column(table, "phenotype_id", "molecular_trait_id", "gene_id")
@@ -36,6 +56,10 @@ def read_credible_sets(source: Any) -> pd.DataFrame:
     sets.insert(1, "set", table["cs_id"].to_numpy())
     sets["pip"] = pip[:, 0]
     sets["rsid"] = table["rsid"].replace("NA", "").to_numpy() if "rsid" in table else ""
+    if "beta" in table:
+        sets["beta"] = to_numbers(table[["beta"]], name)[:, 0]
+    if len(lines := table.index[(table[[transcript, variant, "cs_id"]] == "").any(axis=1)]):
+        raise InputError(f"{name}, line {lines[0]}: its gene, variant or set is empty. Fill it in.")
     # The eQTL Catalogue repeats a variant for each of its rsids.
     return sets.drop_duplicates(["transcript", "set", "snp"], ignore_index=True)
 
@@ -56,4 +80,6 @@ def read_predictdb(source: Any) -> pd.DataFrame:
         weight=weight[:, 0],
     )
     weights.insert(0, "transcript", table["gene"].to_numpy())
-    return weights
+    if not weight.any():
+        raise InputError(f"{source}: it has no weight but 0. Choose another model.")
+    return weights[weight[:, 0] != 0].reset_index(drop=True)

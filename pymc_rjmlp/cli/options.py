@@ -62,7 +62,7 @@ OPTIONS: dict[str, Options] = {
     "pooled": _switch("let all traits share one size prior"),
     "method": _choice("mcmc stepwise", "sample, or search forward (default: mcmc)"),
     "kernel": _choice("matern pspline", "the prior on effect curves (default: matern)"),
-    "residuals": _value(str, "KIND", "the covariance over time (default: unstructured)"),
+    "residuals": _choice("unstructured independent ar1", "noise over time (default: unstructured)"),
     "pi": _number("for stepwise: use the published prior with this probability, such as 0.2"),
     "proposals": _choice("informed uniform", "both give one posterior (default: informed)"),
     "chains": _count("independent chains (default: 4)"),

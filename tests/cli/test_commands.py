@@ -48,7 +48,7 @@ def rjmlp(data, tmp_path, monkeypatch, capfd):
 @pytest.fixture
 def no_figures(monkeypatch):
     """The page has its own tests, and takes longer than these fits."""
-    monkeypatch.setattr("pymc_rjmlp.report.folder.render_page", lambda *_: "")
+    monkeypatch.setattr("pymc_rjmlp.report.page.render_page", lambda *_: "")
 
 
 def table(path):

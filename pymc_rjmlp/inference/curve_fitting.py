@@ -58,7 +58,8 @@ def fit_curves(
     own = {field.name: options.pop(field.name, field.default) for field in fields(CurveOptions)[2:]}
     model = CurveOptions(kernel, residuals, **own)
     seed = secrets.randbits(31) if random_seed is None else random_seed
-    settings = Settings(seed, **{"precision": PRECISION} | options)
+    options.setdefault("precision", PRECISION)
+    settings = Settings(seed, **options)
 
     @cache
     def target() -> CurveTarget:

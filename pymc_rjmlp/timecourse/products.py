@@ -11,7 +11,7 @@ _BLOCK = 256
 
 
 class HotProducts:
-    """The kernels would recompute X'W(UT) from the genotypes, at n·r per column. But only T and some
+    """The kernels would redo X'W(UT) from the genotypes, at n·r per column. But only T and some
     `rows` of U change, so X'WU is a fixed part plus a thin product.
 
     fixed: (rank, n) U' with zeros for `rows`, as the design sees it.

@@ -64,7 +64,8 @@ def _combine_draws(
         shape = (*variable.shape[:2], len(traits), *rest)
         out = np.full(shape, -1 if variable.dtype.kind == "i" else 0, variable.dtype)
         for place, (i, t) in enumerate(places):
-            out[:, :, place][(..., *map(slice, arrays[i].shape[3:]))] = arrays[i][:, :, t]
+            own = arrays[i][:, :, t]
+            out[:, :, place][tuple(map(slice, own.shape))] = own
         variables[name] = variable.dims, out
     combined = xr.Dataset(variables, attrs=dict(first.attrs))
     coords = {

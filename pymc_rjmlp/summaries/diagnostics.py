@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_rjmlp.summaries.estimates import chance_spread
 from pymc_rjmlp.summaries.store import Fit
 
 MAX_R_HAT = 1.05
 MIN_ESS = 100
 _PRECISION = 0.01
-_MAX_DISAGREEMENT = 0.25
 _PARTS = ("size", "log_evidence", "sigma2", "explained", "background")
 _N_INDICATORS = 3
 _LEAST_DRAWS = 8
@@ -114,8 +114,7 @@ def _problems(row: Any, precision: float, n_draws: int, is_sampled: bool) -> Ite
         return
     if n_draws < _LEAST_DRAWS:
         yield f"{n_draws} draws are too few to judge"
-    # Short chains differ by chance; it is their Monte Carlo error that tells against them.
-    if row.disagreement > min(max(_MAX_DISAGREEMENT, 4 / np.sqrt(n_draws)), 0.9):
+    if row.disagreement > chance_spread(n_draws):
         yield f"the chains disagree by {row.disagreement:.2f} on an inclusion probability"
     if row.max_mcse > precision:
         yield f"the Monte Carlo error of a pip is {row.max_mcse:.4f}, above {precision:g}"

@@ -53,6 +53,11 @@ class Estimates(NamedTuple):
     snps: Columns
 
 
+def chance_spread(n_draws: int) -> float:
+    """The most that well-mixed chains differ in a frequency: eight standard errors, or more."""
+    return float(np.clip(4 / np.sqrt(n_draws), 0.2, 0.9))
+
+
 def places_in(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Where values stand among distinct whole numbers that hold them all. Faster than a search."""
     lookup = np.empty(ordered.max(initial=0) + 1, np.int64)

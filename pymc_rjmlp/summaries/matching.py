@@ -10,7 +10,7 @@ import numpy as np
 
 SURE = 0.95
 _FAINT = 0.2
-_MAX_MISSES = 12
+_RARE, _MAX_MISSES = 0.01, 6
 _N_CENTRES = 6
 Correlation = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -39,7 +39,8 @@ def match_signals(
 
     centres, misses, free = [], 0, np.ones(len(snp), bool)
     while misses < _MAX_MISSES and np.count_nonzero(np.bincount(draw[free])) >= _FAINT * n_draws:
-        seed = np.bincount(snp[free]).argmax(keepdims=True)
+        left = np.bincount(snp[free])
+        seed = left.argmax(keepdims=True)
         r = correlation(seed, everyone)[0]
         r[seed] = 1.0
         cells = nearest(r, free)
@@ -53,7 +54,7 @@ def match_signals(
                 r = correlation(centre, everyone)[0]
                 cells = nearest(r, free)
             centres.append(r)
-        else:
+        elif left.max() < max(_RARE * n_draws, 2):  # what is left is nearly all scattered noise
             misses += 1
         free[cells] = False
 

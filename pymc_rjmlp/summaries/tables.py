@@ -7,7 +7,7 @@ import pandas as pd
 
 from pymc_rjmlp.data.catalog import Catalog
 from pymc_rjmlp.data.patterns import DOMINANCE, heterozygosity
-from pymc_rjmlp.summaries.estimates import Columns, TraitResult, estimate
+from pymc_rjmlp.summaries.estimates import Columns, TraitResult, chance_spread, estimate
 from pymc_rjmlp.summaries.inclusion import SMALLEST_PIP
 from pymc_rjmlp.summaries.signal_tables import SignalTables
 
@@ -38,7 +38,12 @@ def build_tables(catalog: Catalog, results: Sequence[TraitResult]) -> dict[str, 
         worst = {
             key: max(level[key].max(initial=0.0) for level in levels) for key in ("mcse", "spread")
         }
-        worst["spread"] = max(worst["spread"], signals.add(result, levels))
+        spread = signals.add(result, levels)
+        worst["spread"] = max(worst["spread"], spread)
+        n_chains, n_draws, _ = result.draws.patterns.shape
+        # A slow mode that is spread over many SNPs hides from the errors of their pips.
+        if spread > chance_spread(n_draws):
+            worst["mcse"] = max(worst["mcse"], spread / 2 / np.sqrt(n_chains))
         traits.append(
             {"trait": result.name, "n": int(result.cohort.observed.sum())} | result.facts | worst
         )

@@ -38,6 +38,13 @@ def test_a_doubtful_signal_takes_nothing_from_a_sure_neighbour():
     assert len(set(zip(signal, cloud[snp], strict=True))) == len(set(signal)) == 2
 
 
+def test_a_diffuse_signal_is_found_behind_many_weak_snps():
+    sizes, chances = [1] * 30 + [80], [0.1] * 30 + [1]
+    cloud, active, r = clouds(np.random.default_rng(0), sizes, chances, 0.95, 0.0)
+    _, snp, signal = match(active, r)
+    np.testing.assert_array_equal(signal, np.where(cloud[snp] == 30, 0, -1))
+
+
 @given(seeds, st.integers(1, 12), st.floats(0, 1))
 def test_a_signal_has_at_most_one_snp_in_a_draw(seed, n_snps, density):
     rng = np.random.default_rng(seed)

@@ -40,6 +40,9 @@ def draw_inclusion(view: TraitView, ax: Axes | None) -> Axes:
         ax.plot(members["x"], members["pip"], ls="", ms=4, mew=0, **look)
         leads.append((lead, f"{signal.set}{'?' * members.empty}", look["color"]))
     _name_signals(ax, leads[:_MAX_NAMED])
+    style.mark_set_apart(ax, apart := snps[snps["snp"].isin(view.set_apart)])
+    if len(apart):
+        style.legend(ax, 1)
     if view.signals.empty:
         style.remark(ax, "No signal was found")
     style.probability_axis(ax, 1.2)

@@ -18,7 +18,6 @@ _R2_NAMES = ("r² < 0.2", "0.2–0.5", "0.5–0.8", "≥ 0.8")
 _R2_COLOURS = (style.GREY, *(colormaps["viridis"](shade) for shade in (0.75, 0.42, 0.05)))
 _LEAST_SNPS = 40
 _GENE_ROWS = 3
-_DOT: dict[str, Any] = {"mew": 0, "clip_on": False, "in_layout": False}
 
 
 def plot_locus(
@@ -35,7 +34,7 @@ def plot_locus(
     From the top: each SNP's own LOD score, shaded by its highest r² with a lead SNP (diamonds);
     inclusion probabilities, with the credible sets; and genes, the probable transcripts in bold.
     `window` is the distance in base pairs to show on each side. A trait without a signal shows
-    its best single SNP. The two upper panels are `ax.child_axes`.
+    its best single SNP. The upper panels are `ax.child_axes`; a time course has no LOD panel.
     """
     return draw_locus(TraitView(Fit(idata, name), trait), ax, signal, window)
 
@@ -57,6 +56,7 @@ def draw_locus(
         title += " (suggestive)"
     marginal = view.marginal
     if marginal.empty:
+        ax.set(xticks=[], yticks=[])
         style.remark(ax, "No SNP to show")
         style.label(ax, title)
         return ax
@@ -70,6 +70,8 @@ def draw_locus(
             )
             for table in (marginal, view.snps)
         )
+        margin = 0.03 * (right - left) * (window is None)
+        left, right = left - margin, right + margin
         genes = _genes_between(view, lead["chrom"], left, right)
         x_label = position_label(lead["chrom"], unit_name)
     else:
@@ -79,7 +81,7 @@ def draw_locus(
         marginal = marginal.head(marginal["x"][own].to_numpy().max(initial=_LEAST_SNPS))
         snps = view.snps.merge(marginal[["snp", "x"]], on="snp")
         left, right, unit, genes = 0, len(marginal) + 1, 1.0, pd.DataFrame()
-        x_label = "SNPs by LOD score (positions unknown)"
+        x_label = "SNPs by rank (positions unknown)"
 
     ax.set(xlim=(left / unit, right / unit), ylim=(0, 1), yticks=[])
     ax.spines["left"].set_visible(False)
@@ -87,6 +89,9 @@ def draw_locus(
     ax.ticklabel_format(axis="x", style="plain", useOffset=False)
     style.label(ax, title, x_label)
     floor = _draw_genes(ax, genes, unit) if len(genes) else 0.0
+    if not view.has_marginal:
+        _draw_sets(_panel(ax, floor, 0.92 - floor, "Inclusion"), snps, view)
+        return ax
     height = (1 - floor - 0.14) / 2
     upper = _panel(ax, 0.94 - height * 1.1, height * 1.1, "LOD")
     _draw_association(upper, marginal, lead["snp"], view.signals["lead_snp"].tolist())
@@ -113,14 +118,13 @@ def locus_bounds(
     core = (linked | near["snp"].isin(view.sets.get(signal or 0, []))).to_numpy()
     reach = max(1.5 * distance[core].max(initial=0), np.sort(distance)[:_LEAST_SNPS].max(initial=0))
     shown = [lead["pos"], *near["pos"][distance <= reach]]
-    margin = max(0.03 * np.ptp(shown), 1)
-    return min(shown) - margin, max(shown) + margin
+    return min(shown) - 1, max(shown) + 1
 
 
 def _panel(ax: Axes, bottom: float, height: float, y_label: str) -> Axes:
     panel = style.prepare(ax.inset_axes((0, bottom, 1, height), sharex=ax, facecolor="none"), 0, 0)
     panel.xaxis.set_visible(False)
-    panel.spines["bottom"].set(color=style.GREY, linewidth=0.5)
+    panel.spines["bottom"].set(color=style.GREY, linewidth=0.5, visible=bottom > 0)
     style.label(panel, y=y_label)
     return panel
 
@@ -129,11 +133,11 @@ def _draw_association(ax: Axes, marginal: pd.DataFrame, lead: str, others: list[
     band = np.digitize(marginal["r2"].fillna(0), _R2_EDGES)
     for k, (colour, text) in enumerate(zip(_R2_COLOURS, _R2_NAMES, strict=True)):
         rows = marginal[band == k]
-        ax.plot(rows["x"], rows["lod"], "o", color=colour, ms=2.6 + 0.4 * k, label=text, **_DOT)
+        ax.plot(rows["x"], rows["lod"], "o", color=colour, ms=2.6 + 0.4 * k, label=text, mew=0)
     if marginal["r2"].notna().any():
         style.legend(ax, 4)
     leads = marginal[marginal["snp"].isin([lead, *others])]
-    ax.plot(leads["x"], leads["lod"], "D", ms=5.5, mfc="none", mec="black", mew=0.7, clip_on=False)
+    ax.plot(leads["x"], leads["lod"], "D", ms=5.5, mfc="none", mec="black", mew=0.7)
     for row in leads[leads["snp"] == lead].itertuples():
         left, right = ax.get_xlim()
         side = ("left", "center", "right")[np.digitize((row.x - left) / (right - left), (0.2, 0.8))]
@@ -143,12 +147,12 @@ def _draw_association(ax: Axes, marginal: pd.DataFrame, lead: str, others: list[
         )  # fmt: skip
     scores = marginal["lod"].to_numpy()
     top = scores[np.isfinite(scores)].max(initial=3.0)
-    ax.set_ylim(-0.04 * top, 1.25 * top)
+    ax.set_ylim(-0.04 * top, 1.3 * top)
     ax.locator_params(axis="y", nbins=4, integer=True)
 
 
 def _draw_sets(ax: Axes, snps: pd.DataFrame, view: TraitView) -> None:
-    ax.plot(snps["x"], snps["pip"], "o", color=style.GREY, ms=2.2, **_DOT)
+    ax.plot(snps["x"], snps["pip"], "o", color=style.GREY, ms=2.2, mew=0)
     n_shown = 0
     for place, (number, members) in enumerate(view.sets.items()):
         rows = snps[snps["snp"].isin(members)]
@@ -156,8 +160,9 @@ def _draw_sets(ax: Axes, snps: pd.DataFrame, view: TraitView) -> None:
             n_shown += 1
             text = f"set {number} ({len(members)} SNP{'s' * (len(members) > 1)})"
             look = style.set_style(place) | {"label": text if n_shown <= 3 else None}
-            ax.plot(rows["x"], rows["pip"], ls="", ms=4, **_DOT, **look)
-    if n_shown:
+            ax.plot(rows["x"], rows["pip"], ls="", ms=4, mew=0, **look)
+    style.mark_set_apart(ax, apart := snps[snps["snp"].isin(view.set_apart)])
+    if n_shown or len(apart):
         style.legend(ax, 3, fontsize=style.SMALL - 0.5)
     style.probability_axis(ax)
 

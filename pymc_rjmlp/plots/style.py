@@ -67,6 +67,12 @@ def remark(ax: Axes, text: str) -> None:
     ax.text(0.5, 0.55, text, transform=ax.transAxes, ha="center", color=DARK, **plain(FONT))
 
 
+def mark_set_apart(ax: Axes, rows: Any) -> None:
+    """Cross out SNPs whose `pip` rests on one individual."""
+    if len(rows):
+        ax.plot(rows["x"], rows["pip"], "x", color=DARK, ms=4.5, mew=0.9, label="one individual")
+
+
 def set_style(place: int) -> dict[str, Any]:
     """The colour and shape of a trait's credible set, the same in every figure."""
     return {"color": COLOURS[place % len(COLOURS)], "marker": MARKERS[place % len(MARKERS)]}

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 
 from pymc_rjmlp.io.files import examples
 from pymc_rjmlp.plots import style
 from pymc_rjmlp.summaries.store import Fit
 
-_LEAST_PIP = 0.1
+LEAST_PIP = 0.05
 
 
 def plot_traits(
@@ -23,7 +24,7 @@ def plot_traits(
     """Inclusion probabilities of transcripts (columns) for traits (rows).
 
     Shows the `top` transcripts with the most probability over all traits, among those that reach
-    0.1 for some trait. The rows are `traits`, or else the `top` with the most in those columns.
+    0.05 for some trait. The rows are `traits`, or else the `top` with the most in those columns.
     """
     fit = Fit(idata, name)
     rows = fit.traits if traits is None else [traits] if isinstance(traits, str) else list(traits)
@@ -35,7 +36,7 @@ def plot_traits(
         raise ValueError(f"top is {top!r}, but must be 1 or more.")
     table = fit.table("transcripts")
     table = table[table["trait"].isin(rows)]
-    totals = table[table["pip"] >= _LEAST_PIP].groupby("transcript", sort=False)["pip"].sum()
+    totals = table[table["pip"] >= LEAST_PIP].groupby("transcript", sort=False)["pip"].sum()
     table = table[table["transcript"].isin(totals.nlargest(top).index)]
     pips = table.pivot(index="trait", columns="transcript", values="pip").reindex(rows).fillna(0.0)
     if traits is None:
@@ -43,12 +44,15 @@ def plot_traits(
     ax = style.prepare(ax, *figure_size(*pips.shape))
     if pips.empty:
         ax.set_axis_off()
-        style.remark(ax, f"No transcript reaches a probability of {_LEAST_PIP}")
+        style.remark(ax, f"No transcript reaches a probability of {LEAST_PIP}")
         return ax
     # Each transcript stands beside the others of its best trait, which gathers them in blocks.
     best = pips.to_numpy().argmax(axis=0) - pips.to_numpy().max(axis=0) / 2
     pips = pips.iloc[:, best.argsort(kind="stable")]
-    mesh = ax.pcolormesh(pips.to_numpy(), cmap="Blues", vmin=0, vmax=1, ec="white", lw=0.5)
+    # Linked transcripts share a signal out, and the root keeps their shares visible.
+    mesh = ax.pcolormesh(
+        pips.to_numpy(), cmap="Blues", norm=PowerNorm(0.5, 0, 1), ec="white", lw=0.5
+    )
     ax.set_ylim(len(pips), 0)
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
@@ -58,7 +62,7 @@ def plot_traits(
     ):
         places = [k + 0.5 for k in range(len(names))]
         style.name_ticks(axis, places, [style.short(text, 18) for text in names], **options)
-    bar = ax.figure.colorbar(mesh, cax=ax.inset_axes((1.03, 0, 0.025, 1)), ticks=[0, 0.5, 1])
+    bar = ax.figure.colorbar(mesh, cax=ax.inset_axes((1.03, 0, 0.025, 1)), ticks=[0, 0.1, 0.5, 1])
     bar.ax.tick_params(labelsize=style.SMALL, length=2)
     bar.set_label("Inclusion", size=style.FONT)
     cut = len(pips) < len(rows) or pips.shape[1] < len(totals)

@@ -40,7 +40,20 @@ class TraitView:
 
     @cached_property
     def marginal(self) -> pd.DataFrame:
-        return self.table("marginal")
+        """Single-SNP association. A time course has none, and its likely SNPs stand in."""
+        if self.has_marginal:
+            return self.table("marginal")
+        return self.snps.assign(lod=self.snps["pip"], set=0, r2=np.nan)
+
+    @cached_property
+    def has_marginal(self) -> bool:
+        return bool((self.fit.table("marginal")["trait"] == self.trait).any())
+
+    @cached_property
+    def set_apart(self) -> list[str]:
+        """The lead SNPs of the signals that rest on one individual."""
+        table = self.table("signals")
+        return table["lead_snp"][table["outlier"] != ""].tolist()
 
     @cached_property
     def signals(self) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from pymc_rjmlp.plots.effects import draw_effects, effects_height
 from pymc_rjmlp.plots.genome import draw_inclusion
 from pymc_rjmlp.plots.locus import draw_locus, locus_bounds
 from pymc_rjmlp.plots.structure import draw_size, draw_trace
-from pymc_rjmlp.plots.traits import figure_size, plot_traits
+from pymc_rjmlp.plots.traits import LEAST_PIP, figure_size, plot_traits
 from pymc_rjmlp.plots.view import TraitView
 from pymc_rjmlp.summaries.store import Fit
 
@@ -67,9 +67,9 @@ def _picture(
 
 
 def overview(fit: Fit) -> list[Picture]:
-    """Traits against transcripts, where there are several of each."""
+    """Traits against transcripts, for three traits or more."""
     table = fit.table("transcripts")
-    table = table[table["pip"] >= 0.1]
+    table = table[table["pip"] >= LEAST_PIP]
     if len(fit.traits) < 3 or table.empty:
         return []
     size = figure_size(min(len(fit.traits), 25), min(table["transcript"].nunique(), 25))
@@ -100,7 +100,7 @@ def findings(
             own += _time_course(fit)
         for signal in (signal for _, owner, signal in loci if owner == v):
             draw = partial(draw_locus, view, signal=signal)
-            own.append(_picture(draw, f"{view.trait}: the locus of signal {signal}", (3.5, 3.2)))
+            own.append(_picture(draw, f"{view.trait}: the locus of signal {signal}", (3.5, 3.4)))
         if view.signals["effect"].notna().any():
             size = style.COLUMN, effects_height(view)
             description = f"{view.trait}: effects, with 95% intervals"
@@ -130,7 +130,7 @@ def _time_course(fit: Fit) -> list[Picture]:
 def _loci(view: TraitView) -> list[int]:
     """A signal for each locus, leaving out those that an earlier one's figure shows."""
     shown: dict[int, tuple[str, float, float]] = {}
-    for signal in view.signals.itertuples():
+    for signal in view.signals.itertuples() if view.has_marginal else ():
         if len(shown) < MAX_LOCI and not any(
             chrom == signal.chrom and left <= signal.pos <= right
             for chrom, left, right in shown.values()

@@ -37,7 +37,7 @@ def _model(fit: Fit) -> Iterator[str]:
     if fit.table("traits")["heritability"].notna().any():
         yield (
             "Relatedness entered as a polygenic background with the kinship as its covariance; its "
-            "share of the noise was estimated given the loci of a pilot search, and then held fixed."
+            "share of the noise was estimated given the loci of a pilot search, then held fixed."
         )
 
 

@@ -41,9 +41,10 @@ def render_page(fit: Fit, tables: Mapping[str, pd.DataFrame]) -> str:
     is_sampled = fit.facts["settings"].get("method") != "stepwise"
     n = fit.table("traits")["n"]
 
+    idle = ["outlier"] + ["through_transcript"] * fit.table("transcripts").empty
     shown = {
         name: cells.shown(name, table, table.get("pip", table.get("probability")))
-        for name, table in {**tables, "signals": found.drop(columns="outlier")}.items()
+        for name, table in {**tables, "signals": found.drop(columns=idle)}.items()
     }
     shown["diagnostics"] = cells.shown("diagnostics", diagnostics if few else doubtful)
     columns = ["trait", "lead_snp", "chrom", "pos", "probability", "outlier"]

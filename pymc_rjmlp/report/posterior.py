@@ -31,7 +31,8 @@ def _encoded(dataset: xr.Dataset) -> xr.Dataset:
     for name, variable in dataset.variables.items():
         if variable.size < _LARGE:
             continue
-        variable.encoding = {"zlib": True, "complevel": 1, "shuffle": True}
+        # Effects are mostly padding, which packs twice as fast with its bytes left in order.
+        variable.encoding = {"zlib": True, "complevel": 1, "shuffle": variable.ndim < 5}
         if variable.dtype.kind in "UO":  # HDF5 compresses text only at a fixed width
             variable.encoding |= {"dtype": "S1", "char_dim_name": f"{name}_byte"}
     return dataset

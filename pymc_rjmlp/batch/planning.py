@@ -5,7 +5,6 @@ import multiprocessing
 from collections.abc import Sequence
 
 import numpy as np
-from dask.system import CPU_COUNT
 
 from pymc_rjmlp.data.catalog import Catalog
 from pymc_rjmlp.data.memory import available_memory, require_memory
@@ -71,11 +70,11 @@ class Plan:
         )
 
         room = max(available_memory() - result, 0)
-        most = 1 if multiprocessing.current_process().daemon else cores or CPU_COUNT
-        most = max(min(most, int(room / (chunk + _PROCESS_BYTES))), 1)
         work = math.inf if cores else n_traits * (len(catalog) + _FIXED_WORK)
-        self.n_processes = most if work >= _WORTH_CHUNKS else 1
-        self.chain_cores = min(most, settings.chains) if work >= _WORTH_CHAINS else 1
+        is_alone = work < _WORTH_CHUNKS or multiprocessing.current_process().daemon
+        most = 1 if is_alone else cores or _count_cores()
+        self.n_processes = max(min(most, int(room / (chunk + _PROCESS_BYTES))), 1)
+        self.chain_cores = min(self.n_processes, settings.chains) if work >= _WORTH_CHAINS else 1
         self._n_workers = max(n_workers or self.n_processes, 1)
         # Traits that share a cohort share its cost, so a large one may take a few along.
         self._budget = max(_CHUNK_BYTES, 1.5 * self._per_cohort)
@@ -98,3 +97,10 @@ class Plan:
                 used = self._per_trait + self._per_cohort
             chunks[-1].append(trait)
         return chunks
+
+
+def _count_cores() -> int:
+    """Within the limits of a container or a cluster job. Small fits skip Dask's slow import."""
+    from dask.system import cpu_count
+
+    return cpu_count()

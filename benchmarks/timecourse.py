@@ -8,6 +8,7 @@ kinship. The other two methods run with their defaults. Seconds are CPU seconds 
 """
 
 import argparse
+import itertools
 import os
 import time
 from pathlib import Path
@@ -111,7 +112,7 @@ def nulls(args):
 def loci(args):
     """The summed pip near each published locus, and the markers of the published settings."""
     for name in filter(args.wants, LOCI):
-        for method in set(args.methods) - {"slides"}:
+        for method in (method for method in args.methods if method != "slides"):
             idata, seconds = fit(real_tables(name, args.data), method, 0, args)
             snps, state = rj.inclusion(idata, by="snp"), rj.diagnose(idata).iloc[0]
             row = {"setting": name, "method": method, "seconds": seconds}
@@ -128,8 +129,6 @@ def loci(args):
 
 
 def timing(args):
-    warm = simulate_curves("missing", n_individuals=60, n_times=4, seed=0)
-    fit((warm.genotypes, warm.phenotypes), "mcmc", 0, args)  # imports and compiled code
     names = ("n_individuals", "n_times", "n_snps")
     for name, sizes in TIMING.items():
         sim = simulate_curves("timing", seed=0, **dict(zip(names, sizes, strict=True)))
@@ -161,11 +160,14 @@ def main():
         parser.error(f"there is no part {min(unknown)!r}")
     if args.data is None and {"nulls", "loci"} & set(args.parts):
         parser.error("nulls and loci need the public data: give --data or set RJMLP_DATA")
+    warm = simulate_curves("missing", n_individuals=60, n_times=4, seed=0)
+    fit((warm.genotypes, warm.phenotypes), "mcmc", 0, args)  # imports and compiled code
     for part in args.parts:
-        if rows := list(PARTS[part](args)):
-            groups = pd.DataFrame(rows).groupby(["setting", "method"], sort=False)
+        print(f"\n{part}")
+        for _, rows in itertools.groupby(PARTS[part](args), lambda row: row["setting"]):
+            groups = pd.DataFrame(list(rows)).groupby(["setting", "method"], sort=False)
             means = groups.mean().astype(float).round(3).assign(runs=groups.size())
-            print(f"\n{part}\n{means.to_string(na_rep='')}", flush=True)
+            print(means.to_string(na_rep=""), flush=True)
 
 
 if __name__ == "__main__":

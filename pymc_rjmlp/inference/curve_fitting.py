@@ -19,6 +19,7 @@ from pymc_rjmlp.summaries import store
 METHODS = ("mcmc", "stepwise")
 # A move costs as many times more than a scalar trait's as there are basis curves.
 PRECISION = 0.02
+LARGE_CATALOG, LARGE_MAX_EFFORT = 2000, 4.0
 _SAMPLER_ONLY = ("rate", "min_active", "length_scale", "magnitude", "heritability")
 
 
@@ -52,13 +53,16 @@ def fit_curves(
     options
         `rate`, `min_active`, `max_active`, `proposals`, `chains`, `draws`, `tune`, `precision` and
         `max_effort` as for `rj.fit`; `length_scale`, `magnitude`, `heritability` and `robust` as
-        for `rj.CurveRegression`. The default `precision` is 0.02.
+        for `rj.CurveRegression`. The default `precision` is 0.02, and above 2,000 patterns the
+        default `max_effort` is 4.
     """
     _check(catalog, method, pi, options)
     own = {field.name: options.pop(field.name, field.default) for field in fields(CurveOptions)[2:]}
     model = CurveOptions(kernel, residuals, **own)
     seed = secrets.randbits(31) if random_seed is None else random_seed
     options.setdefault("precision", PRECISION)
+    if len(catalog) > LARGE_CATALOG:
+        options.setdefault("max_effort", LARGE_MAX_EFFORT)
     settings = Settings(seed, **options)
 
     @cache

@@ -147,8 +147,8 @@ def test_unusual_individuals_have_the_variance_that_the_model_states(h):
 
 
 def test_sparse_visits_on_a_basis_match_enumeration(monkeypatch):
-    times, nugget = np.arange(10.0), 0.5
-    catalog, x, y, fixed = tiny(0.8, times=times, residual=np.eye(10) / 2 + 0.5)
+    times, nugget = np.arange(20.0), 0.5
+    catalog, x, y, fixed = tiny(0.85, times=times, residual=np.eye(20) / 2 + 0.5)
     monkeypatch.setattr(curve_target, "MAX_TIMES", 3)
     monkeypatch.setattr(Observations, "draw_nugget", lambda *_: nugget)
     inner = np.diag([3.0, 1.0, 0.7])
@@ -163,7 +163,7 @@ def test_sparse_visits_on_a_basis_match_enumeration(monkeypatch):
     # On the basis, the fixed terms are flat and the curves have the projected prior.
     span, residual = phi @ np.linalg.pinv(phi), phi @ (inner - nugget * np.eye(3)) @ phi.T
     blocks, priors = [x[:, snps] for snps in MEMBERS], [span @ prior_of(target) @ span]
-    centred, residual = y - target.data.offset, residual + nugget * np.eye(10)
+    centred, residual = y - target.data.offset, residual + nugget * np.eye(20)
     exact, _ = enumerate_curves(centred, fixed, blocks, OWNERS, priors, residual, basis=phi)
     assert error(out, exact) < 0.04
 

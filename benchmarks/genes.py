@@ -1,6 +1,6 @@
 """From genotypes, expression and traits to genes, with default settings, on public data.
 
-python benchmarks/genes.py --data FOLDER [yeast] [mice] [human] [--traits N] [--terms score]
+python benchmarks/genes.py --data FOLDER [yeast] [mice] [human] [--traits N]
 """
 
 import argparse
@@ -61,15 +61,15 @@ def timed(what):
 def build(study, folder, args, **options):
     with timed(f"{folder.name}, catalog"):
         files = folder / "expression.tsv.gz", folder / "genes.tsv"
-        options |= {"cores": args.cores, "n_factors": args.factors, "progressbar": False}
+        options |= {"cores": args.cores, "progressbar": False}
         catalog = rj.Catalog.from_expression(study, *files, **options)
     print(" ", catalog.notes[-1])
     return catalog
 
 
-def fit(catalog, args):
+def fit(catalog):
     with timed("fit"):
-        return rj.fit(catalog.with_terms(args.terms), random_seed=1, cores=1, progressbar=False)
+        return rj.fit(catalog, random_seed=1, cores=1, progressbar=False)
 
 
 def mass_near(idata, catalog, trait, chrom, pos, reach):
@@ -83,7 +83,7 @@ def mass_near(idata, catalog, trait, chrom, pos, reach):
 def yeast(args):
     folder = args.data / "yeast_byxrm"
     catalog = build(rj.Study(folder / "genotypes.bed", folder / "phenotypes.tsv"), folder, args)
-    found = rj.inclusion(fit(catalog, args), by="transcript")
+    found = rj.inclusion(fit(catalog), by="transcript")
     chrom = catalog.genes.set_index("gene")["chrom"]
     rows = []
     for trait, gene in REGULATORS.items():
@@ -101,20 +101,15 @@ def mice(args):
     for name, loci in MOUSE_LOCI.items():
         folder = args.data / name
         covariates = next(folder.glob("covariates.tsv"), None)
-        for rank_normal in (False, True):
-            study = rj.Study(
-                folder / "genotypes.bed",
-                folder / "phenotypes.tsv",
-                covariates,
-                trait=[locus[0] for locus in loci],
-                rank_normal=rank_normal,
-            )
-            catalog = build(study, folder, args).with_terms(args.terms)
-            idata = fit(catalog, args)
-            print(f"  probability of a locus within 20 Mb, rank_normal={rank_normal}")
-            for trait, chrom, mb, lod in loci:
-                mass = mass_near(idata, catalog, trait, chrom, mb * 1e6, 20e6)
-                print(f"  {trait:20} chr {chrom:2} {mb:5.0f} Mb  LOD {lod:5.1f}  {mass:.2f}")
+        files = folder / "genotypes.bed", folder / "phenotypes.tsv", covariates
+        traits = [locus[0] for locus in loci]
+        study = rj.Study(*files, trait=traits, rank_normal=args.rank_normal)
+        catalog = build(study, folder, args)
+        idata = fit(catalog)
+        print("  probability of a locus within 20 Mb")
+        for trait, chrom, mb, lod in loci:
+            mass = mass_near(idata, catalog, trait, chrom, mb * 1e6, 20e6)
+            print(f"  {trait:20} chr {chrom:2} {mb:5.0f} Mb  LOD {lod:5.1f}  {mass:.2f}")
 
 
 def simulate_traits(folder, genotypes, genes, n_traits, rng):
@@ -169,10 +164,10 @@ def human(args):
     traits, truth = simulate_traits(folder, genotypes, genes, args.traits, rng)
     study = rj.Study(genotypes, traits)
     bare = build(study, folder, args, covariates=folder / "covariates.tsv", direct=False)
-    bare, start = bare.with_terms(args.terms), genes.set_index("gene")["start"]
+    start = genes.set_index("gene")["start"]
     truth = truth[truth["gene"] != ""]
     for label, catalog in (("with", bare.with_direct_snps()), ("without", bare)):
-        idata = fit(catalog, argparse.Namespace(terms=None))
+        idata = fit(catalog)
         found = rj.inclusion(idata, by="transcript")
         sure = found[found["pip"] > 0.8]
         causal = len(sure.merge(truth, left_on=["trait", "transcript"], right_on=["trait", "gene"]))
@@ -185,7 +180,8 @@ def human(args):
                 firsts.append(ranked.nlargest(1, "pip")["transcript"].tolist() == [gene])
         print(
             f"  {label} direct SNPs: {causal} of {len(sure)} genes above 0.8 are causal; "
-            f"the causal gene is first at {sum(firsts)} of {len(firsts)} loci found, out of {len(truth)}"
+            f"the causal gene is first at {sum(firsts)} of {len(firsts)} loci found, "
+            f"out of {len(truth)}"
         )
 
 
@@ -195,11 +191,10 @@ if __name__ == "__main__":
     parser.add_argument("studies", nargs="*", default=list(studies))
     data = os.environ.get("RJMLP_DATA")
     parser.add_argument("--data", type=Path, default=data, required=data is None)
-    parser.add_argument("--traits", type=int, default=50, help="simulated on the human genotypes")
+    parser.add_argument("--traits", type=int, default=30, help="simulated on the human genotypes")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cores", type=int, default=2)
-    parser.add_argument("--factors", type=int)
-    parser.add_argument("--terms")
+    parser.add_argument("--rank-normal", action="store_true", help="for the mice's traits")
     arguments = parser.parse_args()
     for chosen in arguments.studies:
         studies[chosen](arguments)

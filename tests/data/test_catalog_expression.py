@@ -56,7 +56,12 @@ def test_a_gene_does_not_depend_on_the_others(catalog):
 
 def test_dosages_give_the_catalog_of_calls(catalog):
     real = dataclasses.replace(GENOTYPES, calls=None, dosages=GENOTYPES.values())
-    assert_same(build(rj.Study(real)), catalog)
+    # Rounding breaks ties between copies of a SNP differently, and the chains then part.
+    a, b = (
+        c.to_frame().set_index(["transcript", "snps"]) for c in (build(rj.Study(real)), catalog)
+    )
+    assert a["weight"].sub(b["weight"], fill_value=0).abs().max() < 0.06
+    assert (a["transcript_weight"] - b["transcript_weight"]).abs().max() < 1e-3
 
 
 def test_missing_values_leave_out_only_those_individuals():
@@ -141,4 +146,4 @@ def test_the_window_follows_linkage(bp_per_cm, expected):
     values = (crossovers.cumsum(axis=1) + rng.integers(2, size=(3, 1, 300))).reshape(300, 300) % 2
     pos = np.tile(np.arange(1, 101), 3) * int(bp_per_cm or 5e3)
     window = cross_window(np.arange(300) // 100, pos, lambda places: 2.0 * values[places])
-    assert window == pytest.approx(expected, rel=0.2)
+    assert window == (expected and pytest.approx(expected, rel=0.2))

@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from pymc_rjmlp.batch.threads import one_thread
 from pymc_rjmlp.data.catalog import Catalog
+from pymc_rjmlp.io.files import reading
 from pymc_rjmlp.io.output import whole_file, writing
-from pymc_rjmlp.report.posterior import read_posterior, write_posterior
-from pymc_rjmlp.summaries.store import Fit
+from pymc_rjmlp.summaries.store import Fit, from_groups, groups_of
 
 _RUN = re.compile(r"run-[0-9a-f]{32}")
 
@@ -56,21 +57,37 @@ class Checkpoint:
         self.folder = Path(folder).expanduser() / f"run-{key}"
         with writing(folder):
             self.folder.mkdir(parents=True, exist_ok=True)
-        seeds = sorted(int(path.name.split("-")[1]) for path in self.folder.glob("seed-*-*.nc"))
+        seeds = sorted(int(path.name.split("-")[1]) for path in self.folder.glob("seed-*-*.npz"))
         self.seed = seeds[0] if seeds else seed
 
     def load(self) -> list[Any]:
-        try:
-            return [read_posterior(p) for p in sorted(self.folder.glob(f"seed-{self.seed}-*.nc"))]
-        except ValueError as error:
-            raise ValueError(
-                f"{error} It is a checkpoint: delete it to refit its traits."
-            ) from None
+        return [_read(path) for path in sorted(self.folder.glob(f"seed-{self.seed}-*.npz"))]
 
     def save(self, idata: Any) -> None:
-        path = self.folder / f"seed-{self.seed}-{digest(Fit(idata).traits)}.nc"
-        with whole_file(path, overwrite=True) as draft:
-            write_posterior(idata, draft)
+        """As plain arrays, since netCDF takes a tenth as long as fitting the chunk did."""
+        arrays: dict[str, Any] = {}
+        groups = {name: group.to_dict(data="array") for name, group in groups_of(idata).items()}
+        for variable in _variables(groups):
+            key, values = str(len(arrays)), np.asarray(variable["data"])
+            arrays[key] = values.astype(str) if values.dtype == object else values
+            variable["data"] = key
+        outline = json.dumps(groups, default=lambda value: value.tolist()).encode()
+        path = self.folder / f"seed-{self.seed}-{digest(Fit(idata).traits)}.npz"
+        with whole_file(path, overwrite=True) as draft, draft.open("wb") as stream:
+            np.savez(stream, outline=outline, **arrays)
+
+
+def _variables(groups: dict[str, Any]) -> list[dict[str, Any]]:
+    kinds = ("coords", "data_vars")
+    return [each for group in groups.values() for kind in kinds for each in group[kind].values()]
+
+
+def _read(path: Path) -> Any:
+    with reading(path, "a checkpoint, which you may delete"), np.load(path) as arrays:
+        groups = json.loads(arrays["outline"].item())
+        for variable in _variables(groups):
+            variable["data"] = arrays[variable["data"]]
+    return from_groups({name: xr.Dataset.from_dict(group) for name, group in groups.items()})
 
 
 def discard(folder: Path) -> None:
@@ -83,4 +100,4 @@ def discard(folder: Path) -> None:
 
 
 def has_chunks(folder: Any) -> bool:
-    return any(Path(folder).expanduser().glob("run-*/seed-*-*.nc"))
+    return any(Path(folder).expanduser().glob("run-*/seed-*-*.npz"))

@@ -92,7 +92,7 @@ def fit(
         raise ValueError("Give either client or scheduler, not both.")
     options = {field.name: given[field.name] for field in fields(Settings)}
     seed = secrets.randbits(31) if random_seed is None else random_seed
-    settings = Settings(**options | {"random_seed": seed})
+    settings = Settings(seed, **{k: v for k, v in options.items() if k != "random_seed"})
     with cluster.connected(client, scheduler) as client:
         n_workers = None if client is None else cluster.count_workers(client)
         plan = Plan(catalog, settings, cores, chunk_size, n_workers)

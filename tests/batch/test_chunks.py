@@ -120,7 +120,7 @@ def test_an_interrupted_chunk_is_not_kept(catalog, tmp_path, monkeypatch):
     monkeypatch.setattr(rj.ReversibleJump, "step", interrupted)
     with pytest.raises(KeyboardInterrupt):
         rj.fit(catalog, cores=1, chunk_size=2, checkpoint=tmp_path, **QUICK)
-    assert not list(tmp_path.glob("*/*.nc"))
+    assert not list(tmp_path.glob("*/*.npz"))
 
 
 SCRIPT = """
@@ -213,9 +213,9 @@ def test_a_cluster_gives_the_same_results(catalog, whole, client):
 def test_a_run_on_a_cluster_is_killed_and_resumed(folder, catalog, whole, client, tmp_path):
     options = {"random_seed": 1, "scheduler": client.scheduler.address, "chunk_size": 2}
     killed_run(folder, tmp_path, **options)
-    assert len(list(tmp_path.glob("*/*.nc"))) == 1
+    assert len(list(tmp_path.glob("*/*.npz"))) == 1
     assert_same(whole, rj.fit(catalog, checkpoint=tmp_path, **options, **QUICK))
-    assert len(list(tmp_path.glob("*/*.nc"))) == 3
+    assert len(list(tmp_path.glob("*/*.npz"))) == 3
 
 
 @posix

@@ -103,7 +103,7 @@ def _lay_out(view: TraitView, ax: Axes) -> np.ndarray:
     x[placed] = (
         starts[which] + snps["pos"].to_numpy()[placed] - chromosomes["start"].to_numpy()[which]
     )
-    bands = np.column_stack([starts - gap / 2, lengths + gap])[1::2]
+    bands = list(zip(starts - gap / 2, lengths + gap, strict=True))[1::2]
     ax.broken_barh(bands, (-0.04, 1.08), color=style.PALE, lw=0, zorder=0)
     ax.set_xlim(0, total)
     # Name each chromosome whose name clears the one before.

@@ -159,8 +159,8 @@ def _draw_sets(ax: Axes, snps: pd.DataFrame, view: TraitView) -> None:
         if len(rows):
             n_shown += 1
             text = f"set {number} ({len(members)} SNP{'s' * (len(members) > 1)})"
-            look = style.set_style(place) | {"label": text if n_shown <= 3 else None}
-            ax.plot(rows["x"], rows["pip"], ls="", ms=4, mew=0, **look)
+            look, text = style.set_style(place), text * (n_shown <= 3)
+            ax.plot(rows["x"], rows["pip"], ls="", ms=4, mew=0, label=text, **look)
     style.mark_set_apart(ax, apart := snps[snps["snp"].isin(view.set_apart)])
     if n_shown or len(apart):
         style.legend(ax, 3, fontsize=style.SMALL - 0.5)
@@ -179,7 +179,7 @@ def _genes_between(view: TraitView, chrom: str, left: float, right: float) -> pd
 def _draw_genes(ax: Axes, genes: pd.DataFrame, unit: float) -> float:
     """Name the genes that fit, under a line of all if some do not. Returns the height used."""
     left, right = ax.get_xlim()
-    points = ax.bbox.size * 72 / ax.figure.dpi
+    points = np.array(ax.bbox.size) * 72 / ax.figure.dpi
     letter, line = (right - left) * 0.7 * style.SMALL / points[0], 1.5 * style.SMALL / points[1]
     starts, ends = (np.clip(genes[end].to_numpy() / unit, left, right) for end in ("start", "end"))
     widths = np.maximum(ends - starts, letter / 5)
@@ -208,5 +208,5 @@ def _draw_genes(ax: Axes, genes: pd.DataFrame, unit: float) -> float:
     if len(named) < len(genes):
         n_rows += 1
         band = ((n_rows - 0.5) * line, 0.35 * line)
-        ax.broken_barh(np.column_stack([starts, widths]), band, color=style.GREY, lw=0)
+        ax.broken_barh(list(zip(starts, widths, strict=True)), band, color=style.GREY, lw=0)
     return min((n_rows + 0.4) * line, 0.5)

@@ -59,7 +59,8 @@ def legend(ax: Axes, n_columns: int, **options: Any) -> None:
     """A legend above the axes and opposite the title, where it hides no data."""
     place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0.1}
     spacing = {"handlelength": 1, "handletextpad": 0.3, "columnspacing": 0.8, "borderpad": 0.2}
-    ax.legend(ncols=n_columns, frameon=False, **{"fontsize": SMALL} | place | spacing | options)
+    look: dict[str, Any] = {"fontsize": SMALL, **place, **spacing, **options}
+    ax.legend(ncols=n_columns, frameon=False, **look)
 
 
 def remark(ax: Axes, text: str) -> None:

@@ -1,5 +1,6 @@
 """The tables of a fit, computed once for both the folder and its page."""
 
+from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
@@ -9,7 +10,7 @@ from pymc_rjmlp.summaries.inclusion import best, inclusion
 from pymc_rjmlp.summaries.sets import credible_sets, signals
 from pymc_rjmlp.summaries.store import Fit
 
-_SUMMARIES = {
+_SUMMARIES: dict[str, Callable[..., pd.DataFrame]] = {
     **{f"{level}s": partial(inclusion, by=level) for level in ("transcript", "pattern", "snp")},
     "credible_sets": credible_sets,
     "best": best,

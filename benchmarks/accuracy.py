@@ -213,8 +213,8 @@ def main():
     args.cache.mkdir(parents=True, exist_ok=True)
     loci = list(read_loci(args.data, args.loci, np.random.default_rng(args.seed)))
     for design in args.designs:
-        print(f"Running {design}", file=sys.stderr)
         for locus, x in enumerate(loci):
+            print(f"{design}: locus {locus + 1} of {len(loci)}", file=sys.stderr)
             for method, own in run_design(design, locus, x, args):
                 answers[design, method] += own
     scores = pd.DataFrame.from_dict({key: score(own) for key, own in answers.items()}, "index")

@@ -155,7 +155,7 @@ def diagnose(idata: Any, *, name: str | None = None) -> pd.DataFrame:
         table[[f"accept_{move}" for move in moves]] = rates
     limits = settings.get("precision", _PRECISION), patterns.shape[1]
     problems = [
-        "; ".join(_problems(row, *limits, settings.get("method") != "stepwise"))
+        "; ".join(_problems(row, *limits, fit.is_sampled))
         for row in table.assign(filled=stored["filled"]).itertuples()
     ]
     table.insert(1, "converged", [not problem for problem in problems])

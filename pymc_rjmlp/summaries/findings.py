@@ -51,6 +51,8 @@ def describe(idata: Any, *, name: str | None = None) -> dict[str, list[str]]:
             " ".join(_signal(s, copies[trait, s.set], transcripts.get((trait, s.set), [])))
             for s in sound
         ]
+        if not fit.is_sampled:
+            lines = [_selected(found)]
         lines += _conflicts(found, transcripts)
         lines += [
             f"Set apart: the association with {_place(s)} vanishes without the individual "
@@ -97,6 +99,15 @@ def _nothing(any_active: float) -> str:
         text += f" Some candidate is involved (probability {_chance(any_active)}), but the data do"
         text += " not say which."
     return text
+
+
+def _selected(found: list[Any]) -> str:
+    if not found:
+        return "Nothing found: the stepwise search selected no marker."
+    return (
+        f"The stepwise search selected as associated: {', '.join(map(_place, found))}. It gives "
+        "no probabilities, and a linked marker may fit as well as one that it selected."
+    )
 
 
 def _signal(signal: Any, copies: list[str], transcripts: Members) -> Iterator[str]:

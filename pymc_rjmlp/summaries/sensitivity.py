@@ -62,7 +62,7 @@ def prior_sensitivity(idata: Any, *, name: str | None = None) -> pd.DataFrame:
                     "max_change": change.max(),
                     "candidate": labels[seen[change.argmax()]] if change.max() > 1e-9 else "",
                     "ess": ess,
-                    "reliable": ess >= max(_MIN_ESS, _MIN_SHARE * len(own)),
+                    "reliable": fit.is_sampled and ess >= max(_MIN_ESS, _MIN_SHARE * len(own)),
                 }
             )
     return pd.DataFrame(rows)

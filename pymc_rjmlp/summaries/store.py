@@ -123,6 +123,11 @@ class Fit:
     def traits(self) -> list[str]:
         return self.table("traits")["trait"].tolist()
 
+    @property
+    def is_sampled(self) -> bool:
+        """False for a stepwise fit, whose draws all hold the one structure that it selected."""
+        return bool(self.facts["settings"].get("method") != "stepwise")
+
     def draws(self, part: str) -> np.ndarray:
         """A variable or a statistic by its part's name, as (chain, draw, trait, …)."""
         name = self.about["variables"][part]

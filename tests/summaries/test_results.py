@@ -9,6 +9,7 @@ import pytest
 
 import pymc_rjmlp as rj
 from pymc_rjmlp.data.targets import Cohorts, Target
+from pymc_rjmlp.simulate import simulate_curves
 from pymc_rjmlp.summaries.findings import describe
 from pymc_rjmlp.summaries.influence import find_outliers
 from pymc_rjmlp.summaries.store import Fit
@@ -241,6 +242,17 @@ def test_a_short_hand_written_run_has_not_converged(catalog, chains, draws):
         table = rj.diagnose(rj.annotate(idata))
     assert not table["converged"].any()
     assert table.notna().all(axis=None)
+
+
+def test_a_stepwise_fit_of_curves_claims_no_probabilities():
+    truth = simulate_curves(n_individuals=200, n_times=8, seed=1)
+    study = rj.Study(truth.genotypes.iloc[:, ::10], truth.phenotypes, kinship="none")
+    idata = rj.fit_curves(rj.Catalog.from_snps(study), method="stepwise", **RUN)
+    assert rj.diagnose(idata)["converged"].all()
+    assert set(rj.signals(idata)["lead_snp"]) == set(rj.best(idata)["snps"])
+    assert Fit(idata).table("marginal").empty
+    assert not rj.prior_sensitivity(idata)["reliable"].any()
+    assert "gives no probabilities" in describe(idata)["curve"][0]
 
 
 def test_reweighting_agrees_with_fitting_again(study):

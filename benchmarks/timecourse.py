@@ -161,7 +161,8 @@ def main():
     if args.data is None and {"nulls", "loci"} & set(args.parts):
         parser.error("nulls and loci need the public data: give --data or set RJMLP_DATA")
     warm = simulate_curves("missing", n_individuals=60, n_times=4, seed=0)
-    fit((warm.genotypes, warm.phenotypes), "mcmc", 0, args)  # imports and compiled code
+    catalog = rj.Catalog.from_snps(rj.Study(warm.genotypes, warm.phenotypes))
+    rj.fit_curves(catalog, progressbar=False, **QUICK)  # loads imports and compiled code
     for part in args.parts:
         print(f"\n{part}")
         for _, rows in itertools.groupby(PARTS[part](args), lambda row: row["setting"]):

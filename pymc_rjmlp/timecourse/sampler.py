@@ -106,6 +106,7 @@ class CurveSampler(Sampler):
                     parts.append(self._record(cycles[-1]))
                 self._draw_noise_and_prior()
             draws.append(_merge(cycles, self.rng))
+        super().draw(0)  # refits the structure to the last response, as a survey expects
         work = self._work + self._products.size * self.problem.data.rank / 10
         self.chain.block.n["effort"] += n_draws * n_cycles * work
         self.parts = {key: np.array([own[key] for own in parts]) for key in parts[0]}

@@ -13,6 +13,7 @@ from scipy import special, stats
 import pymc_rjmlp as rj
 from pymc_rjmlp.inference import curve_target
 from pymc_rjmlp.kernels.draws import new_draws
+from pymc_rjmlp.simulate import simulate_curves
 from pymc_rjmlp.timecourse import sampler
 from pymc_rjmlp.timecourse.covariance import matern
 from pymc_rjmlp.timecourse.noise import DECAY_TIMES, Known, _autoregressive
@@ -246,3 +247,14 @@ def test_pm_sample_matches_enumeration_and_the_dense_density():
         model.logp([outcome]), inputs=model.value_vars, on_unused_input="ignore"
     )
     assert terms(point) == pytest.approx(dense)
+
+
+def test_the_pilot_rates_few_unlinked_markers_as_promising():
+    """A survey from a structure that is fitted to an earlier response rates them all."""
+    sim = simulate_curves("timing", n_individuals=400, n_snps=600, seed=0)
+    catalog = rj.Catalog.from_snps(rj.Study(sim.genotypes, sim.phenotypes))
+    target = curve_target.CurveTarget(
+        catalog, sim.phenotypes.to_numpy(), curve_target.CurveOptions()
+    )
+    target.search()
+    assert 9 <= np.count_nonzero(target.pilot.promise > 0.1) < 20

@@ -74,8 +74,9 @@ def find_configurations(
 
     Configurations with a SNP that earns no place are left out, and the others share their
     probability (Occam's window: Madigan and Raftery 1994). Such a passenger would let the
-    transcript take credit for any signal nearby. A configuration must not be decisively less
-    probable than any with one SNP fewer; with two linked SNPs, it must be decisively more so.
+    transcript take credit for any signal nearby. Against any configuration with one SNP fewer,
+    one must have a decisive Bayes factor and not be decisively less probable; with two linked
+    SNPs, it must be decisively more probable.
     """
     response = design.new_response()
     design.respond(response, expression[None])
@@ -167,10 +168,13 @@ def _screen(
     lost = effects[own, slot] ** 2 / inverse[own, slot, slot]
     without = np.full(snps.shape, -np.inf)
     without[own, slot] = _log_odds(sampler, size[own] - 1, explained[own] - lost)
+    whole = _log_odds(sampler, size, explained)
+    evidence = whole - without.max(axis=1) - sampler.log_size[size] + sampler.log_size[size - 1]
     without[own, slot] -= sampler.chains[0].menu.log_weight[snps[own, slot]]
-    gain = _log_odds(sampler, size, explained) - without.max(axis=1)
+    gain = whole - without.max(axis=1)
     is_linked = np.bincount(row[np.abs(r) > LINKED], minlength=len(snps)) > 0
     kept = gain > np.where(is_linked, np.log(OCCAM), -np.log(OCCAM))
+    kept &= evidence > np.log(OCCAM)
     return snps[kept], counts[kept], (effects / scale)[kept], n_small
 
 

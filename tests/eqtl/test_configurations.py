@@ -52,7 +52,7 @@ def enumerate_weights(x, y, z, observed, log_prior, screen=True):
             / sum(rate**j / factorial(j) for j in range(p + 1))
         )
 
-    posterior = {}
+    posterior, evidence = {}, {}
     for k in range(p + 1):
         subsets = list(combinations(range(p), k))
         prior = integrate.quad(size_prior, 0, 60, args=(k,))[0]
@@ -60,12 +60,15 @@ def enumerate_weights(x, y, z, observed, log_prior, screen=True):
         for s in subsets:
             r2 = y @ x[:, s] @ np.linalg.lstsq(x[:, s], y)[0] / (y @ y) if k else 0.0
             factor = (1 + g) ** (-k / 2) * (1 - r2 * g / (1 + g)) ** (-df / 2)
-            posterior[s] = prior * w[list(s)].prod() * np.trapezoid(factor * g_prior, log_g)
+            evidence[s] = np.trapezoid(factor * g_prior, log_g)
+            posterior[s] = prior * w[list(s)].prod() * evidence[s]
     r = np.abs(np.corrcoef(x.T))
 
     def stays(s):
         if len(s) < 2 or not screen:
             return bool(s)
+        if evidence[s] < 20 * max(evidence[t] for t in combinations(s, len(s) - 1)):
+            return False
         odds = posterior[s] / max(posterior[t] for t in combinations(s, len(s) - 1))
         return odds > (20 if any(r[pair] > 0.5 for pair in combinations(s, 2)) else 1 / 20)
 
@@ -78,7 +81,7 @@ def distance(a, b):
     return max(abs(a.get(s, 0.0) - b.get(s, 0.0)) for s in a.keys() | b.keys())
 
 
-@pytest.mark.parametrize("effects", [(0.0, 0.0), (0.35, 0.25), (0.7, 0.4)])
+@pytest.mark.parametrize("effects", [(0.0, 0.0), (0.35, 0.25), (0.7, 0.4), (0.8, 0.7)])
 def test_weights_match_enumeration(gene, effects, monkeypatch):
     monkeypatch.setattr("pymc_rjmlp.eqtl.configurations._FIRST_DRAWS", 60_000)
     x, z, noise, observed, log_prior = gene

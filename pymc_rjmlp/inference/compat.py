@@ -15,8 +15,9 @@ GRADIENT_HOOK = "pullback" if hasattr(Op, "pullback") else "L_op"
 
 def register_step(step_class: type) -> None:
     """Offer a step method for automatic assignment. The lists must change in place."""
-    for methods in (pm.step_methods.STEP_METHODS, pm.STEP_METHODS):
-        if step_class not in methods:
+    for module in (pm.step_methods, pm):
+        methods = vars(module).get("STEP_METHODS")
+        if methods is not None and step_class not in methods:
             methods.append(step_class)
 
 
@@ -46,5 +47,5 @@ def check_samplers(check: Callable[[Any, list[Any] | None], None]) -> None:
 
 def ignore_constant_slots() -> None:
     """An unused slot is constant, and ArviZ's R-hat of a constant warns about 0/0."""
-    message = "(invalid value|divide by zero) encountered in (scalar )?divide"
+    message = "(invalid value|divide by zero) encountered in (scalar )?(true_)?divide"
     warnings.filterwarnings("ignore", message, RuntimeWarning, r"arviz.*\.diagnostics")

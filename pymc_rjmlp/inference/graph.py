@@ -4,6 +4,7 @@ A `Law` holds genotypes and does its sums in numpy. The graph holds only a handl
 genotypes are never hashed, compiled or saved with a trace, and compiled code serves every model.
 """
 
+import copy
 import secrets
 import weakref
 from collections.abc import Callable, Sequence
@@ -28,6 +29,10 @@ from pymc_rjmlp.inference.compat import GRADIENT_HOOK
 Variable = Any
 _LAWS: "weakref.WeakValueDictionary[int, Law]" = weakref.WeakValueDictionary()
 _UNCOMPILED = Mode(linker="py", optimizer=None)
+
+
+class ImproperPriorError(ValueError):
+    """A draw was asked of a prior that has none."""
 
 
 class Law:
@@ -147,6 +152,17 @@ class Part(SymbolicRandomVariable):
 
     def update(self, node: Apply) -> dict[Variable, Variable]:
         return {node.inputs[0]: node.outputs[0]}
+
+    def perform(self, node: Apply, inputs: Sequence[Any], outputs: Any) -> None:
+        """Samplers inline this op. What evaluates it whole is after a shape, as PyMC's model graph
+        is, and an improper prior has one."""
+        outputs[0][0] = rng = copy.deepcopy(inputs[0])
+        params = dict(zip(self.names, inputs[1:], strict=True))
+        try:
+            value = getattr(self.law, f"draw_{self.part}")(rng, **params)
+        except ImproperPriorError:
+            value = getattr(self.law, f"start_{self.part}")() * np.nan
+        outputs[1][0] = np.asarray(value, node.outputs[1].dtype)
 
     def dist_params(self, node: Apply) -> list[Variable]:
         return node.inputs[1:]

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from scipy import special
 
 from pymc_rjmlp.data.targets import Target
-from pymc_rjmlp.inference.graph import Law, Variable
+from pymc_rjmlp.inference.graph import ImproperPriorError, Law, Variable
 from pymc_rjmlp.inference.structure_prior import StructurePrior
 from pymc_rjmlp.kernels.columns import column_values
 from pymc_rjmlp.kernels.design import Span
@@ -54,26 +55,39 @@ class Likelihood(Law):
         return self.g_scale / rng.gamma(self.g_shape)
 
     def logp_g(self, value: Variable) -> Variable:
-        return pm.InverseGamma.logp(value, *map(pt.as_tensor, (self.g_shape, self.g_scale))).sum()
+        return pm.logp(pm.InverseGamma.dist(self.g_shape, self.g_scale), value).sum()
 
     def start_sigma2(self) -> np.ndarray:
         return np.array([np.var(target.values[target.observed]) for target in self.targets])
 
     def draw_sigma2(self, rng: np.random.Generator, nu: Any = 0.0, gamma: Any = 0.0) -> np.ndarray:
         if not (np.all(nu > 0) and np.all(gamma > 0)):
-            raise ValueError(
+            raise ImproperPriorError(
                 "The default prior of the noise variance is improper, so nothing can be drawn from "
                 "it. Give rj.Regression a proper one, such as noise_prior=(4, 4)."
             )
         return gamma / 2 / rng.gamma(nu / 2, size=len(self.targets))
 
-    def logp_sigma2(self, value: Variable, nu: Any = 0.0, gamma: Any = 0.0) -> Variable:
-        shape, scale = pt.as_tensor(nu) / 2, pt.as_tensor(gamma) / 2
-        proper = (shape > 0) & (scale > 0)
-        safe_shape, safe_scale = pt.switch(proper, shape, 1.0), pt.switch(proper, scale, 1.0)
-        constant = safe_shape * pt.log(safe_scale) - pt.gammaln(safe_shape)
-        density = constant - (shape + 1) * pt.log(value) - scale / value
-        return pt.switch((value > 0) & (shape >= 0) & (scale >= 0), density, -np.inf).sum()
+    def logp_sigma2(self, value: Variable, **prior: Variable) -> Variable:
+        return self.call("log_noise_prior", 0, ["nu", "gamma"], sigma2=value, **prior)
+
+    def log_noise_prior(self, sigma2: np.ndarray, nu: Any = 0.0, gamma: Any = 0.0) -> float:
+        """InverseGamma(ν/2, γ/2), without its constant where it is improper."""
+        if np.min(sigma2) <= 0 or np.min(nu) < 0 or np.min(gamma) < 0:
+            return -np.inf
+        shape, scale = (np.where(nu * gamma > 0, x / 2, 1.0) for x in (nu, gamma))
+        constant = shape * np.log(scale) - special.gammaln(shape)
+        return np.sum(constant - (nu / 2 + 1) * np.log(sigma2) - gamma / 2 / sigma2)
+
+    def log_noise_prior_gradient(
+        self, seed: Any, sigma2: np.ndarray, nu: Any, gamma: Any
+    ) -> dict[str, Any]:
+        proper = nu * gamma > 0
+        shape, scale = (np.where(proper, x / 2, 1.0) for x in (nu, gamma))
+        return {
+            "nu": seed / 2 * (proper * (np.log(scale) - special.digamma(shape)) - np.log(sigma2)),
+            "gamma": seed / 2 * (proper * shape / scale - 1 / sigma2),
+        }
 
     def start_coefficients(self) -> np.ndarray:
         start = np.zeros((len(self.targets), 1 + self.catalog.study.covariates.shape[1]))

@@ -6,6 +6,7 @@ import numpy as np
 
 from pymc_rjmlp.kernels.arithmetic import popcount
 from pymc_rjmlp.kernels.jit import inlined, inner, kernel
+from pymc_rjmlp.kernels.pointers import by_reference
 
 _ONE = np.uint64(1)
 
@@ -140,9 +141,23 @@ def entry(gram: Gram, a: int, b: int) -> float:
     return gram.cache[slot]
 
 
+@inlined
+def entries(gram: Gram, a: int, columns: np.ndarray, n: int, out: np.ndarray) -> None:
+    """out[:n] = the entries of `a` with `columns`. The usual case, all cached, has no branches."""
+    start, wrap = np.uint64(a * gram.stride), np.uint64(len(gram.tags) - 1)
+    tags, cache, n_missed = gram.tags, gram.cache, 0
+    for e in range(n):
+        slot = (start + columns[e]) & wrap
+        n_missed += tags[slot] != a + 1
+        out[e] = cache[slot]
+    for e in range(n if n_missed else 0):
+        out[e] = entry(gram, a, np.int64(columns[e]))
+
+
 @kernel
-def project_columns(gram: Gram, weighted_basis: np.ndarray) -> None:
+def project_columns(whole_gram: Gram, weighted_basis: np.ndarray) -> None:
     """Fill `gaps`, `loading` and `norm`, given W·Q as (n_covariates, n_individuals)."""
+    gram = by_reference(whole_gram)
     calls, values, n = gram.sources.calls, gram.buffer[1], len(gram.weight)
     for source in range(len(calls)):
         missing = np.uint64(0)
@@ -162,15 +177,19 @@ def project_columns(gram: Gram, weighted_basis: np.ndarray) -> None:
 
 
 @kernel
-def cross_products(gram: Gram, left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+def cross_products(whole_gram: Gram, left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
     """out[i] = the projected cross-product of columns left[i] and right[i]."""
+    gram = by_reference(whole_gram)
     for i in range(len(out)):
         out[i] = compute_entry(gram, left[i], right[i])
 
 
 @kernel
-def sums_of_squares(gram: Gram, columns: np.ndarray, effects: np.ndarray, out: np.ndarray) -> None:
+def sums_of_squares(
+    whole_gram: Gram, columns: np.ndarray, effects: np.ndarray, out: np.ndarray
+) -> None:
     """out[i] = ‖D a‖² for row i of `columns` and `effects`, where −1 pads the columns."""
+    gram = by_reference(whole_gram)
     for row in range(len(out)):
         for i in range(columns.shape[1]):
             for j in range(i + 1 if columns[row, i] >= 0 else 0):
@@ -182,7 +201,8 @@ def sums_of_squares(gram: Gram, columns: np.ndarray, effects: np.ndarray, out: n
 
 
 @kernel
-def _unpack_centred(sources: Sources, columns: np.ndarray, out: np.ndarray) -> None:
+def _unpack_centred(whole_sources: Sources, columns: np.ndarray, out: np.ndarray) -> None:
+    sources = by_reference(whole_sources)
     for row in range(len(columns)):
         unpack(sources, columns[row], out[row])
         source = sources.factors[columns[row], 0]

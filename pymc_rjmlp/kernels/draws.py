@@ -7,6 +7,7 @@ import numpy as np
 from pymc_rjmlp.kernels.evidence import current_log_evidence, set_g, update_g
 from pymc_rjmlp.kernels.informed import informed_sweep
 from pymc_rjmlp.kernels.jit import inlined, inner, kernel
+from pymc_rjmlp.kernels.pointers import by_reference
 from pymc_rjmlp.kernels.state import MOVES, Chain
 from pymc_rjmlp.kernels.structure import refactor
 from pymc_rjmlp.kernels.tally import count_sweep, empty_tally
@@ -99,13 +100,14 @@ def _sweep_and_record(
 
 @kernel
 def advance(
-    chain: Chain, rng: np.random.Generator, informed: bool, n_sweeps: int, out: Draws
+    whole_chain: Chain, rng: np.random.Generator, informed: bool, n_sweeps: int, whole_out: Draws
 ) -> None:
     """Fill `out`, with `n_sweeps` sweeps before each draw; unless `informed`, of g alone.
 
     Patterns, response and priors may have been changed from outside since the last call. Where g is
     zero the evidence's terms are the caller's, and so is move R.
     """
+    chain, out = by_reference(whole_chain), by_reference(whole_out)
     if chain.prior.g > 0:
         set_g(chain.prior, chain.response.now, chain.prior.g)
     refactor(chain)

@@ -34,6 +34,7 @@ from pymc_rjmlp.kernels.structure import add, drop
 
 _PLAIN, _WITH_PAIRS = 2, 3  # kinds of move on the loaded block; COLD and ANY sample their own
 _N_SAMPLED = 8
+_N_ANCHORS = 3
 
 
 @inlined
@@ -100,6 +101,58 @@ def _count_move(chain: Chain, n_dropped: int, dropped: int, added: int, by_pair:
             made[MODIFY if same else CHANGE] += 1
 
 
+@inlined
+def _pick_pattern(chain: Chain, weights: np.ndarray, point: float) -> int:
+    chosen = np.int64(-1)
+    for i in range(chain.block.n.patterns):
+        if weights[i] > 0:
+            chosen = np.int64(chain.block.pattern[i])
+            point -= weights[i]
+            if point < 0:
+                break
+    return chosen
+
+
+@inner
+def _pick_pair(
+    chain: Chain,
+    rng: np.random.Generator,
+    low: int,
+    high: int,
+    dropped: int,
+    log_shift: float,
+    log_rest: float,
+) -> tuple[int, int]:
+    """A pair to add to the base, or (−1, −1) if the other choices, of weight `log_rest`, win.
+
+    A pair is an anchor and any pattern of the block. Anchors are drawn from the plan, except that
+    one of a dropped pair takes the first place, and are weighted as in `_sample_block`.
+    """
+    plan, weights, n = chain.plan, chain.block.work[PAIRED], chain.block.n.patterns
+    first = second = np.int64(-1)
+    for turn in range(_N_ANCHORS):
+        place = pick_weighted(rng, plan.anchors, low, high)
+        if turn == 0 and dropped >= 0:
+            place = np.int64(plan.place[dropped])
+        anchor = plan.hot[place]
+        if chain.structure.taken[chain.menu.candidate[anchor]]:
+            continue
+        chance = plan.anchors[place + 1] - plan.anchors[place]
+        chance *= _N_ANCHORS / (plan.anchors[high] - plan.anchors[low])
+        add(chain, anchor)
+        top = scan(chain, weights, log_shift + chain.menu.log_weight[anchor] - np.log(chance))
+        drop(chain, anchor)
+        if top < log_rest - 40:  # too small to register in the sum
+            continue
+        top = max(top, log_rest)
+        pairs, rest = _exponentiate(weights, n, top), exp_negative(log_rest - top)
+        point = rng.random() * (pairs + rest)
+        if point < pairs:
+            first, second = anchor, _pick_pattern(chain, weights, point)
+        log_rest = top + np.log(pairs + rest)
+    return first, second
+
+
 @inner
 def _move(
     chain: Chain,
@@ -112,11 +165,10 @@ def _move(
 ) -> None:
     """One informed move. With `share` > 0 its probabilities are tallied, Rao-Blackwellised.
 
-    A move with pairs also fixes an anchor: one of the two dropped patterns, or else a draw from
-    the plan. The base plus the anchor plus any pattern then joins the choices, which carries the
-    chain between one tag SNP and two causal ones, and into pairs that mask each other.
+    A move with pairs may also drop two patterns, and add two. That carries the chain between one
+    tag SNP and two causal ones, and into pairs that mask each other.
     """
-    state, block, plan = chain.structure, chain.block, chain.plan
+    state, block = chain.structure, chain.block
     n_inside = np.int64(0)
     for slot in range(state.n.active):
         n_inside += low <= key[state.pattern[slot]] < high
@@ -131,74 +183,53 @@ def _move(
     if kind < _PLAIN:
         _sample_block(chain, rng, kind, dropped)
 
-    size, n = state.n.active, block.n.patterns
-    single, paired = block.work[SINGLE], block.work[PAIRED]
+    size, n, weights = state.n.active, block.n.patterns, block.work[SINGLE]
     keep = _drop_chances(kind, n_inside)[0]
     one = _drop_chances(kind, n_inside + 1)[1] / (n_inside + 1)
     log_base = chain.log_size[size] + current_log_evidence(chain.prior, state.n) + np.log(keep)
-    top = max(log_base, scan(chain, single, chain.log_size[size + 1] + np.log(one)))
-    if kind == _WITH_PAIRS:
-        chain.tally.moves[0, PAIR] += 1
-        place = key[dropped] if n_dropped == 2 else pick_weighted(rng, plan.anchors, low, high)
-        pattern = plan.hot[place]
-        if not state.taken[chain.menu.candidate[pattern]] and chain.log_size[size + 2] > NEVER:
-            anchor = pattern
-            chance = plan.anchors[place + 1] - plan.anchors[place]
-            chance /= plan.anchors[high] - plan.anchors[low]
-            two = _drop_chances(kind, n_inside + 2)[2] / ((n_inside + 2) * (n_inside + 1))
-            log_shift = chain.log_size[size + 2] + chain.menu.log_weight[anchor]
-            add(chain, anchor)
-            top = max(top, scan(chain, paired, log_shift + np.log(two / chance)))
-    base = exp_negative(log_base - top)
-    singles = _exponentiate(single, n, top)
-    pairs = _exponentiate(paired, n, top) if anchor >= 0 else 0.0
-    total = base + singles + pairs
+    top = max(log_base, scan(chain, weights, chain.log_size[size + 1] + np.log(one)))
+    singles = _exponentiate(weights, n, top)
+    total = exp_negative(log_base - top) + singles
 
     if share > 0:
-        mass, unit = chain.tally.hot_mass[low:high], share / total
+        mass = chain.tally.hot_mass[low:high]
         for i in range(n):
-            mass[i] += unit * single[i]
-        for i in range(n if anchor >= 0 else 0):
-            mass[i] += unit * paired[i]
-        for slot in range(state.n.active):
-            pattern = state.pattern[slot]
-            if low <= key[pattern] < high:
-                mass[key[pattern] - low] += unit * pairs if pattern == anchor else share
-
+            mass[i] += share / total * weights[i]
+        for slot in range(size):
+            if low <= key[state.pattern[slot]] < high:
+                mass[key[state.pattern[slot]] - low] += share
+    if kind == _WITH_PAIRS and chain.log_size[size + 2] > NEVER:
+        chain.tally.moves[0, PAIR] += 1
+        two = _drop_chances(kind, n_inside + 2)[2] / ((n_inside + 2) * (n_inside + 1))
+        log_shift, of_pair = (
+            chain.log_size[size + 2] + np.log(two),
+            dropped if n_dropped == 2 else -1,
+        )
+        anchor, added = _pick_pair(chain, rng, low, high, of_pair, log_shift, top + np.log(total))
     point = rng.random() * total
-    by_pair = point < pairs
-    if anchor >= 0 and not by_pair:
-        drop(chain, anchor)
-    if point < pairs + singles:
-        weights = paired if by_pair else single
-        point -= 0.0 if by_pair else pairs
-        for i in range(n):
-            if weights[i] > 0:
-                added = np.int64(block.pattern[i])
-                point -= weights[i]
-                if point < 0:
-                    break
+    if anchor >= 0:
+        add(chain, anchor)
+    elif point < singles:
+        added = _pick_pattern(chain, weights, point)
+    if added >= 0:
         add(chain, added)
-    _count_move(chain, n_dropped, dropped, added, by_pair)
+    _count_move(chain, n_dropped, dropped, added, anchor >= 0)
 
 
 @inner
 def informed_sweep(chain: Chain, rng: np.random.Generator) -> None:
     """Visit every hot block, and spend a little on each way of reaching the other patterns."""
     plan, n_patterns = chain.plan, len(chain.plan.place)
-    plain, with_pairs, cold, zero = (
-        np.int64(_PLAIN),
-        np.int64(_WITH_PAIRS),
-        np.int64(-1),
-        np.int64(0),
-    )
+    plain, with_pairs = np.int64(_PLAIN), np.int64(_WITH_PAIRS)
+    cold, zero = np.int64(-1), np.int64(0)
     for b in range(plan.n.blocks):
         low, high, n_moves = plan.blocks[b, 0], plan.blocks[b, 1], plan.blocks[b, 2]
         load_range(chain, low, high, plan.hot)
-        for turn in range(n_moves):
-            kind = with_pairs if turn % 2 else plain
-            _move(chain, rng, kind, plan.place, low, high, 1.0 / n_moves)
-    if plan.n.blocks > 1 and rng.random() < 0.25:
+        for _ in range(n_moves):
+            _move(chain, rng, plain, plan.place, low, high, 1.0 / n_moves)
+        for _ in range(int(plan.pairs[b] + rng.random())):
+            _move(chain, rng, with_pairs, plan.place, low, high, 0.0)
+    if plan.n.blocks > 1 and rng.random() < 0.1:
         load_range(chain, zero, plan.n.hot, plan.hot)
         _move(chain, rng, with_pairs, plan.place, zero, plan.n.hot, 0.0)
     if plan.proposals[COLD, n_patterns] == 0:

@@ -32,7 +32,7 @@ def kernel(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """Compile a function that only kernels call. It may not allocate.
 
-    Reference counting is off: counting every array of a chain at each call costs more than a move.
+    Reference counting is off: its atomic updates, one per array read, would cost more than a move.
     """
     return numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
 

@@ -7,6 +7,7 @@ import numpy as np
 from pymc_rjmlp.kernels.arithmetic import pick, pick_weighted
 from pymc_rjmlp.kernels.evidence import current_log_evidence
 from pymc_rjmlp.kernels.jit import NEVER, inlined, inner, kernel
+from pymc_rjmlp.kernels.pointers import by_reference
 from pymc_rjmlp.kernels.state import ADD, ANY, CHANGE, DROP, MODIFY, Chain
 from pymc_rjmlp.kernels.structure import add, drop
 from pymc_rjmlp.kernels.tally import count_sweep
@@ -121,9 +122,9 @@ def _propose_uniformly(
 
 @kernel
 def uniform_moves(
-    chain: Chain,
+    whole_chain: Chain,
     rng: np.random.Generator,
-    choices: Choices,
+    whole_choices: Choices,
     log_size: np.ndarray,
     others: Others,
     min_active: int,
@@ -136,6 +137,7 @@ def uniform_moves(
     where L is the ratio of evidences and q_d counts the active patterns that may be dropped. An A
     or a D that falls on another trait of the pool is left for that trait's turn.
     """
+    chain, choices = by_reference(whole_chain), by_reference(whole_choices)
     own_q = len(choices.start) - 1
     q = others.q + own_q
     for turn in range(n_sweeps * _MOVES_PER_SWEEP):
@@ -164,8 +166,11 @@ def uniform_moves(
 
 
 @kernel
-def transfer(giver: Chain, taker: Chain, rng: np.random.Generator, min_active: int) -> None:
+def transfer(
+    whole_giver: Chain, whole_taker: Chain, rng: np.random.Generator, min_active: int
+) -> None:
     """Hand a place from one trait to another. A pool at its size limit has no other way to."""
+    giver, taker = by_reference(whole_giver), by_reference(whole_taker)
     n_giver, n_taker = giver.structure.n.active, taker.structure.n.active
     if n_giver <= min_active or n_taker == len(taker.log_size) - 3:
         return

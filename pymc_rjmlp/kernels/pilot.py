@@ -13,10 +13,11 @@ from pymc_rjmlp.kernels.tuning import set_patterns
 
 
 class Pilot(NamedTuple):
-    """A good structure, and each pattern's promise as seen from it."""
+    """A good structure, and each pattern's promise and rough inclusion probability."""
 
     patterns: np.ndarray
     promise: np.ndarray
+    inclusion: np.ndarray
 
     @property
     def cap(self) -> int:
@@ -83,4 +84,5 @@ def run_pilot(
         sampler.climb(search_pairs=True)
         (patterns,) = sampler.patterns
         if len(patterns) < cap - 4 or cap == limit:
-            return Pilot(patterns, sampler.promise[0])
+            sampler.explore()
+            return Pilot(patterns, sampler.promise[0], sampler.inclusion[0])

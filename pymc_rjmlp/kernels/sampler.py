@@ -19,17 +19,18 @@ from pymc_rjmlp.kernels.tuning import (
 )
 
 TUNING_BATCH = 25
-# With 2,000 draws, this variance of one draw's inclusion gives a Monte Carlo error of 0.005.
-_VARIANCE_PER_DRAW = 0.05
-# The most work for one draw of one trait, before `effort`; a unit is about a nanosecond.
-_MAX_WORK_PER_DRAW = 2e6
+# With 2,000 draws, this variance of one draw's inclusion gives a Monte Carlo error of 0.0055.
+_VARIANCE_PER_DRAW = 0.06
+# Work is counted, never timed, so that results repeat. A unit is about half a nanosecond. Less than
+# the first bound would not show beside a draw's overhead; tuning never asks for more than the second.
+_WORK_PER_DRAW = 3e4, 3e6
 
 
 class Sampler:
     """Runs the chains of a pool's traits, which share `log_size` (see `PoolPrior.table`).
 
     proposals: "informed", "uniform", or None to keep the structures fixed.
-    effort: multiplies the sweeps per draw that tuning chooses, and those of tuning itself.
+    effort: above 1, each draw has at least that many times the sweeps of an ordinary tuning draw.
     """
 
     def __init__(
@@ -46,10 +47,11 @@ class Sampler:
         self.min_active, self.proposals, self.effort = min_active, proposals, effort
         self.n_sweeps = int(np.ceil((2 if proposals == "informed" else 20) * effort))
         self.promise = [np.zeros(len(chain.plan.place)) for chain in chains]
+        self.inclusion = [np.zeros(len(chain.plan.place)) for chain in chains]
         self.work_per_draw = 0.0
         self._choices = [list_choices(chain) for chain in chains if proposals == "uniform"]
         self._window: list[list[Draws]] = []
-        self._n_tuned = 0
+        self._n_tuned = self._n_plans = 0
 
     def draw(self, n_draws: int, n_sweeps: int | None = None) -> list[Draws]:
         """The next draws of each trait."""
@@ -92,10 +94,17 @@ class Sampler:
         limits = self.log_size, others, self.min_active
         uniform_moves(self.chains[t], self.rng, self._choices[t], *limits, n_sweeps)
 
-    def start(self, promise: Sequence[np.ndarray], given: np.ndarray | None = None) -> None:
+    def start(
+        self,
+        promise: Sequence[np.ndarray],
+        given: np.ndarray | None = None,
+        inclusion: Sequence[np.ndarray] | None = None,
+    ) -> None:
         """Start from `given` (n_traits, slots), or else from a few random promising patterns, so
-        that chains set out for different modes."""
+        that chains set out for different modes. `inclusion` is what an earlier run has seen."""
         self.promise = list(promise)
+        if inclusion is not None:
+            self.inclusion, self._n_plans = list(inclusion), 2
         allowed = np.flatnonzero(self.log_size > NEVER)
         spare = allowed[-1] - self.min_active * len(self.chains)
         needed = allowed[0] - self.min_active * len(self.chains)
@@ -108,8 +117,10 @@ class Sampler:
                 spare, needed = spare - extra, needed - extra
                 patterns = _random_patterns(chain, promise[t], self.min_active + extra, self.rng)
             set_patterns(chain, patterns)
-            informed = self.proposals == "informed"
-            make_plan(chain, promise[t] if informed else np.zeros(len(promise[t])))
+            if self.proposals == "informed":
+                make_plan(chain, promise[t], None if inclusion is None else inclusion[t])
+            else:
+                make_plan(chain, np.zeros(len(promise[t])))
 
     def climb(self, search_pairs: bool = False) -> None:
         """Alternate surveys and sweeps until no pattern outside the plan would be a clear gain."""
@@ -141,23 +152,30 @@ class Sampler:
         self._n_tuned += n_draws
         return self._window[-1]
 
-    def _window_means(self, trait: int, length: int) -> tuple[np.ndarray, np.ndarray]:
+    def _window_means(self, trait: int, length: int | None) -> tuple[np.ndarray, np.ndarray]:
         visited = np.concatenate([draws[trait].visited for draws in self._window])
         mass = np.concatenate([draws[trait].mass for draws in self._window])
-        n_batches = max(len(mass) // length, 1)
+        n_batches = 1 if length is None else len(mass) // length
         return batch_means(visited, mass, np.arange(len(mass)) * n_batches // len(mass))
 
     def _replan(self) -> None:
+        self._n_plans += 1
         for t, chain in enumerate(self.chains):
-            seen, means = self._window_means(t, self._n_tuned)
-            inclusion = np.zeros(len(self.promise[t]))
-            inclusion[seen] = means[0]
+            seen, means = self._window_means(t, None)
+            # A mode that was once seen stays in the plan.
+            self.inclusion[t] = self.inclusion[t] * (1 - 1 / self._n_plans)
+            self.inclusion[t][seen] += means[0] / self._n_plans
             latest = as_probability(log_promise(self._turn_of(t), self.rng))
-            # Averaging forgets a fluke slowly, and a mode that was once seen stays hot for long.
-            self.promise[t] = 0.6 * self.promise[t] + 0.4 * np.maximum(latest, inclusion)
-            make_plan(chain, self.promise[t], inclusion)
+            self.promise[t] = np.maximum(0.8 * self.promise[t], latest)
+            make_plan(chain, self.promise[t], self.inclusion[t])
             chain.block.n["effort"] = 0.0
         self._window.clear()
+
+    def explore(self) -> None:
+        """Survey from several structures of a short run, to find the modes next to this one."""
+        for _ in range(4):
+            self._window.append(self.draw(4, 10))
+            self._replan()
 
     def stop_tuning(self) -> None:
         """Choose the sweeps per draw that make the noisiest inclusion precise, within a budget."""
@@ -168,11 +186,10 @@ class Sampler:
                 self._window_means(t, length)[1].var(axis=0, ddof=1).max(initial=0.0) * length
                 for t in range(len(self.chains))
             )
-            work = np.mean([chain.block.n["effort"] for chain in self.chains]) / n_draws + 1.0
-            growth = min(
-                variance / _VARIANCE_PER_DRAW * self.effort, _MAX_WORK_PER_DRAW / work * self.effort
-            )
-            before, self.n_sweeps = self.n_sweeps, max(1, round(self.n_sweeps * growth))
+            work = np.mean([chain.block.n["effort"] for chain in self.chains]) / n_draws + 500.0
+            growth = np.clip(variance / _VARIANCE_PER_DRAW, *np.divide(_WORK_PER_DRAW, work))
+            growth = max(growth, self.effort > 1)
+            before, self.n_sweeps = self.n_sweeps, int(np.ceil(self.n_sweeps * growth))
             self.work_per_draw = float(work * self.n_sweeps / before)
         self._window.clear()
         for chain in self.chains:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pymc_rjmlp.kernels.columns import Gram, entry
+from pymc_rjmlp.kernels.columns import Gram, entries
 from pymc_rjmlp.kernels.evidence import log_evidence
 from pymc_rjmlp.kernels.jit import NEVER, inlined, inner
 from pymc_rjmlp.kernels.state import GAIN, LOG_PRIOR, RANK_GAIN, Block, Chain, Menu, Structure
@@ -13,21 +13,31 @@ from pymc_rjmlp.kernels.structure import DEPENDENT, compute_cross
 def load_block(chain: Chain, n_patterns: int) -> None:
     """Make the first `n_patterns` of `block.pattern` the block."""
     block, menu, response = chain.block, chain.menu, chain.response
-    n_entries = 0
+    patterns, columns, log_prior = block.pattern, block.column, block.work[LOG_PRIOR]
     for i in range(n_patterns):
-        pattern = block.pattern[i]
-        block.work[LOG_PRIOR, i] = menu.log_weight[pattern]
-        for place in range(menu.start[pattern], menu.start[pattern + 1]):
-            block.column[np.uint64(n_entries)] = menu.column[np.uint64(place)]
-            n_entries += 1
+        log_prior[i] = menu.log_weight[patterns[i]]
+        block.candidate[i] = menu.candidate[patterns[i]]
+    n_entries = n_patterns
+    if len(menu.column) == len(menu.candidate):
+        for i in range(n_patterns):
+            columns[i] = menu.column[patterns[i]]
+    else:
+        n_entries = 0
+        for i in range(n_patterns):
+            for place in range(menu.start[patterns[i]], menu.start[patterns[i] + 1]):
+                columns[np.uint64(n_entries)] = menu.column[np.uint64(place)]
+                n_entries += 1
+    version, n_stale = response.now.version, 0
     for e in range(n_entries):
-        column = block.column[e]
-        if response.stamp[column] != response.now.version:
-            compute_cross(chain.gram, response, np.int64(column))
-        block.given[0, e] = chain.gram.norm[column]
+        n_stale += response.stamp[columns[e]] != version
+        block.given[0, e] = chain.gram.norm[columns[e]]
+    for e in range(n_entries if n_stale else 0):
+        if response.stamp[columns[e]] != version:
+            compute_cross(chain.gram, response, np.int64(columns[e]))
     for j in range(len(response.weighted)):
         for e in range(n_entries):
-            block.given[1 + j, e] = response.cross[block.column[e], j]
+            block.given[1 + j, e] = response.cross[columns[e], j]
+    block.n.effort += 50 + 4 * n_entries
     block.n.patterns, block.n.entries, block.n.solved = n_patterns, n_entries, 0
 
 
@@ -39,7 +49,7 @@ def load_range(chain: Chain, low: int, high: int, patterns: np.ndarray) -> None:
     load_block(chain, high - low)
 
 
-@inner
+@inlined
 def _subtract(out: np.ndarray, rows: np.ndarray, factors: np.ndarray, d: int, m: int) -> None:
     """out[:m] −= factors[:d] @ rows[:d, :m], four rows at a time to spare loads and stores."""
     for quad in range(d // 4):
@@ -60,10 +70,9 @@ def _project_block(gram: Gram, state: Structure, block: Block) -> None:
     block.n.effort += 300 + m * ((rank - block.n.solved) * (1 + rank / 24) + 6)
     block.n.effort += m * rank * len(block.left) / 8
     for i in range(block.n.solved, rank):
-        row, column = solved[i], state.basis[i]
-        for e in range(m):
-            row[e] = entry(gram, column, np.int64(block.column[e]))
-        _subtract(row, solved, state.cholesky[i, ::1], i, m)
+        row = solved[i]
+        entries(gram, state.basis[i], block.column, m, row)
+        _subtract(row, solved, state.cholesky[i], i, m)
         inverse = 1.0 / state.cholesky[i, i]
         for e in range(m):
             row[e] *= inverse
@@ -71,10 +80,13 @@ def _project_block(gram: Gram, state: Structure, block: Block) -> None:
     for j in range(len(block.left)):
         for e in range(m):
             block.left[j, e] = block.given[j, e]
+    variance, cross = block.left[0], block.left[1]
     for i in range(rank):
+        row, factor = solved[i], state.fitted[i, 0]
         for e in range(m):
-            block.left[0, e] -= solved[i, e] * solved[i, e]
-    for j in range(state.fitted.shape[1]):
+            variance[e] -= row[e] * row[e]
+            cross[e] -= row[e] * factor
+    for j in range(1, state.fitted.shape[1]):
         _subtract(block.left[1 + j], solved, state.fitted[:, j], rank, m)
 
 
@@ -146,12 +158,11 @@ def scan(chain: Chain, out: np.ndarray, log_shift: float) -> float:
     penalty, shape, scale = prior.penalty, prior.shape, prior.scale
     rank, explained, work, n = float(state.n.rank), state.n.explained, block.work, block.n.patterns
     for i in range(n):
-        is_taken = state.taken[chain.menu.candidate[block.pattern[i]]]
-        out[i] = NEVER if is_taken else work[LOG_PRIOR, i] + log_shift
-    best = 4 * NEVER
+        out[i] = NEVER if state.taken[block.candidate[i]] else work[LOG_PRIOR, i] + log_shift
     for i in range(n):
         fit = explained + work[GAIN, i]
-        value = out[i] + log_evidence(penalty, shape, scale, rank + work[RANK_GAIN, i], fit)
-        out[i] = value
-        best = value if value > best else best
+        out[i] += log_evidence(penalty, shape, scale, rank + work[RANK_GAIN, i], fit)
+    best = 4 * NEVER
+    for i in range(n):  # in a loop of its own, since it keeps the one above from vectorising
+        best = out[i] if out[i] > best else best
     return best

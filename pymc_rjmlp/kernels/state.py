@@ -80,6 +80,7 @@ class Block(NamedTuple):
     """
 
     pattern: np.ndarray
+    candidate: np.ndarray
     column: np.ndarray
     solved: np.ndarray
     given: np.ndarray
@@ -97,6 +98,7 @@ class Plan(NamedTuple):
 
     hot: the `n.hot` promising patterns, block after block; `place` is its inverse, −1 if cold.
     blocks: (n.blocks, 3) each block's first and last-plus-one place, and its moves per sweep.
+    pairs: (n.blocks,) each block's mean number of moves with pairs per sweep.
     anchors: cumulative weights over `hot`, for the first member of a pair.
     proposals: (2, n_patterns + 1) cumulative weights over cold patterns, and over all.
     n.window, n.reach: how many neighbours an exhaustive scan and a search for pairs take in.
@@ -105,6 +107,7 @@ class Plan(NamedTuple):
     hot: np.ndarray
     place: np.ndarray
     blocks: np.ndarray
+    pairs: np.ndarray
     anchors: np.ndarray
     proposals: np.ndarray
     n: Any
@@ -164,6 +167,7 @@ def new_chain(gram: Gram, menu: Menu, response: Response, cap: int, width: int) 
     )
     block = Block(
         pattern=np.zeros(entries, np.uint32),
+        candidate=np.zeros(entries, np.uint32),
         column=np.zeros(entries, np.uint32),
         solved=np.empty((rank, entries)),
         given=np.empty((1 + n_responses, entries)),
@@ -178,6 +182,7 @@ def new_chain(gram: Gram, menu: Menu, response: Response, cap: int, width: int) 
         hot=np.zeros(entries, np.int64),
         place=np.full(n_patterns, -1, np.int32),
         blocks=np.zeros((entries, 3), np.int64),
+        pairs=np.zeros(entries),
         anchors=np.zeros(entries + 1),
         proposals=np.zeros((2, n_patterns + 1)),
         n=record(hot=0, blocks=0, window=min(256, room), reach=min(reach, room) // 2),

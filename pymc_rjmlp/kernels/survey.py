@@ -10,6 +10,7 @@ from pymc_rjmlp.kernels.arithmetic import pick_weighted
 from pymc_rjmlp.kernels.columns import entry
 from pymc_rjmlp.kernels.evidence import current_log_evidence
 from pymc_rjmlp.kernels.jit import inlined, inner, kernel
+from pymc_rjmlp.kernels.pointers import by_reference
 from pymc_rjmlp.kernels.scan import load_range, scan
 from pymc_rjmlp.kernels.state import GAIN, SINGLE, Chain
 from pymc_rjmlp.kernels.structure import add, drop, refactor
@@ -28,7 +29,7 @@ def _log_prior(chain: Chain, n_more: int) -> float:
 def _rate_block(chain: Chain, reference: float, promise: np.ndarray) -> None:
     """Raise the promise of the block's patterns to that of joining the structure."""
     ratios = chain.block.work[SINGLE]
-    scan(chain, ratios, _log_prior(chain, 1) - reference)
+    scan(chain, ratios, _log_prior(chain, np.int64(1)) - reference)
     for i in range(chain.block.n.patterns):
         pattern = chain.block.pattern[i]
         promise[pattern] = max(promise[pattern], ratios[i])
@@ -41,7 +42,7 @@ def _rate_pair(chain: Chain, anchor: int, reference: float, promise: np.ndarray)
     if state.taken[chain.menu.candidate[anchor]] or state.n.active + 2 >= len(chain.log_size):
         return
     add(chain, anchor)
-    best = scan(chain, ratios, _log_prior(chain, 1) - reference)
+    best = scan(chain, ratios, _log_prior(chain, np.int64(1)) - reference)
     drop(chain, anchor)
     place = 0
     while place < chain.block.n.patterns - 1 and ratios[place] < best:
@@ -60,8 +61,8 @@ def _scan_without(chain: Chain, pattern: int) -> float:
     load_range(
         chain, max(0, place - reach), min(len(chain.menu.rank), place + reach), chain.menu.order
     )
-    base = _log_prior(chain, 0) + current_log_evidence(chain.prior, chain.structure.n)
-    return max(base, scan(chain, chain.block.work[SINGLE], _log_prior(chain, 1)))
+    base = _log_prior(chain, np.int64(0)) + current_log_evidence(chain.prior, chain.structure.n)
+    return max(base, scan(chain, chain.block.work[SINGLE], _log_prior(chain, np.int64(1))))
 
 
 @inner
@@ -84,7 +85,7 @@ def _rate_singles(
 
 @kernel
 def survey(
-    chain: Chain,
+    whole_chain: Chain,
     rng: np.random.Generator,
     active: np.ndarray,
     anchors: np.ndarray,
@@ -96,9 +97,10 @@ def survey(
 
     `active` is a copy of the active patterns, and `work` has two rows as long as the block's.
     """
+    chain = by_reference(whole_chain)
     menu, block, reach = chain.menu, chain.block, chain.plan.n.reach
     references, cumulative = work[0], work[1]
-    current = _log_prior(chain, 0) + current_log_evidence(chain.prior, chain.structure.n)
+    current = _log_prior(chain, np.int64(0)) + current_log_evidence(chain.prior, chain.structure.n)
     references[len(active)] = current
     _rate_singles(chain, active, references, promise)
     for i in range(len(active)):
@@ -130,17 +132,20 @@ def _likeness(chain: Chain, a: int, b: int) -> float:
 
 
 @kernel
-def group_alike(
-    chain: Chain, patterns: np.ndarray, threshold: float, likeness: np.ndarray, group: np.ndarray
-) -> None:
-    """Put each pattern with the leader that it is most like. Patterns come best first, and one
-    that is less like every earlier leader than `threshold` becomes a leader."""
-    n_groups = 0
+def likeness_to_leaders(
+    whole_chain: Chain, patterns: np.ndarray, threshold: float, out: np.ndarray
+) -> int:
+    """Fill a row of `out` per leader with each pattern's likeness to it, and count the leaders.
+
+    Patterns come best first, and one that is less like every earlier leader than `threshold` leads.
+    The last row is left with each pattern's best likeness.
+    """
+    chain = by_reference(whole_chain)
+    n_leaders, best = 0, out[-1]
     for leader in range(len(patterns)):
-        if likeness[leader] >= threshold:
-            continue
-        for i in range(len(patterns)):
-            value = 2.0 if i == leader else _likeness(chain, patterns[leader], patterns[i])
-            if value > likeness[i]:
-                likeness[i], group[i] = value, n_groups
-        n_groups += 1
+        if best[leader] < threshold and n_leaders < len(out) - 1:
+            for i in range(len(patterns)):
+                value = 2.0 if i == leader else _likeness(chain, patterns[leader], patterns[i])
+                out[n_leaders, i], best[i] = value, max(best[i], value)
+            n_leaders += 1
+    return n_leaders

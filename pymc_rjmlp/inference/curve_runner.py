@@ -8,6 +8,7 @@ from pymc_rjmlp.inference.curve_likelihood import PARTS, CurveLikelihood
 from pymc_rjmlp.inference.graph import Variable, params_of
 from pymc_rjmlp.inference.runner import Point, Runner
 from pymc_rjmlp.kernels.draws import Draws
+from pymc_rjmlp.kernels.pilot import Pilot
 from pymc_rjmlp.kernels.sampler import TUNING_BATCH
 from pymc_rjmlp.kernels.state import Chain
 from pymc_rjmlp.timecourse.sampler import CurveSampler
@@ -39,8 +40,8 @@ class CurveRunner(Runner):
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_sampler": None}
 
-    def promise(self, t: int) -> np.ndarray:
-        return self.law.target.pilot.promise
+    def pilot(self, t: int) -> Pilot:
+        return self.law.target.pilot
 
     def needs_climb(self, pool: list[int]) -> bool:
         return False

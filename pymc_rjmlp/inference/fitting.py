@@ -14,7 +14,7 @@ from pymc_rjmlp.inference.step import ReversibleJump
 from pymc_rjmlp.summaries.combine import combine
 from pymc_rjmlp.summaries.store import Fit
 
-_MAX_ROUNDS = 4
+_MAX_ROUNDS = 6
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Settings:
     draws: int = 500
     tune: int = 100
     precision: float = 0.0075
-    max_effort: float = 16.0
+    max_effort: float = 32.0
 
     def __post_init__(self) -> None:
         for name, least in (("random_seed", 0), ("chains", 1), ("draws", 1), ("tune", 0)):
@@ -66,35 +66,44 @@ def fit_traits(
     A later round replaces a trait's draws, so every trait has as many, and each one's result
     depends on its own data alone. `build(catalog, settings, slots)` makes the model.
     """
-    traits, fits = None, []
-    effort: dict[str, float] = {}
+    fits: list[Any] = []
+    traits: list[str] = []
     slots: dict[str, int] = {}
+    budget: dict[str, float] = {}
+    step: dict[str, Any] = {"proposals": settings.proposals, "min_sweeps": {}, "earlier": {}}
+    model = build(catalog, settings, slots)
     for turn in range(_MAX_ROUNDS):
-        with build(catalog, settings, slots) as model:
-            idata = _sample(model, settings, turn, effort, cores, progressbar)
+        with model:
+            idata = _sample(model, settings, turn, step, cores, progressbar)
+            if fits and _is_cut_short(idata, settings):
+                break
             fits.append(annotate(idata, settings=_plain(asdict(settings))))
-        table = Fit(idata).table("traits").set_index("trait")
-        traits = traits or table.index.tolist()
+        fit = Fit(idata)
+        table, traits = fit.table("traits").set_index("trait"), traits or fit.traits
         if settings.pooled:
             table = table.assign(mcse=table["mcse"].max(), filled=table["filled"].any())
         again = []
         for trait, row in table.to_dict("index").items():
-            spent = effort.get(trait, 1.0)
+            most = budget.setdefault(trait, settings.max_effort * row["sweeps"])
             if row["filled"]:
                 slots[trait] = 3 * row["slots"]
-            elif row["mcse"] > settings.precision and spent < settings.max_effort:
-                wanted = spent * max(3.0, 2 * (row["mcse"] / settings.precision) ** 2)
-                effort[trait] = min(wanted, settings.max_effort)
+            elif row["mcse"] > settings.precision and row["sweeps"] < most:
+                wanted = row["sweeps"] * 1.5 * (row["mcse"] / settings.precision) ** 2
+                step["min_sweeps"][trait] = int(np.ceil(min(wanted, most)))
             else:
                 continue
             again.append(trait)
-        if not again or idata.posterior.sizes["draw"] < settings.draws:  # done, or interrupted
+            patterns = fit.table("patterns")
+            step["earlier"][trait] = patterns[patterns["trait"] == trait].set_index("pattern")[
+                "pip"
+            ]
+        if not again or _is_cut_short(idata, settings):
             break
         if len(again) < len(table):
             catalog = catalog.select(again)
-    if _is_cut_short(fits[-1], settings) and len(fits) > 1:
-        fits.pop()
-    return combine(fits, traits or [])
+        if len(again) < len(table) or table["filled"].any():
+            model = build(catalog, settings, slots)
+    return combine(fits, traits)
 
 
 def _is_cut_short(idata: Any, settings: Settings) -> bool:
@@ -103,9 +112,9 @@ def _is_cut_short(idata: Any, settings: Settings) -> bool:
 
 
 def _sample(
-    model: Any, settings: Settings, turn: int, effort: Any, cores: int | None, progressbar: bool
+    model: Any, settings: Settings, turn: int, options: Any, cores: int | None, progressbar: bool
 ) -> Any:
-    step = ReversibleJump(proposals=settings.proposals, effort=effort, check_room=False)
+    step = ReversibleJump(**options, check_room=False)
     # Every variable is stored as it is sampled, so recording a draw needs no compiled function.
     start = {
         rv.name: getattr(rv.owner.op.law, f"start_{rv.owner.op.part}")() for rv in model.free_RVs

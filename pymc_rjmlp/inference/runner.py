@@ -10,6 +10,7 @@ from pymc_rjmlp.data.targets import Cohorts
 from pymc_rjmlp.inference.graph import Reader, Variable, params_of, part_of
 from pymc_rjmlp.inference.structure_prior import WEIGHTS, StructurePrior
 from pymc_rjmlp.kernels.draws import LOG_EVIDENCE, SPARE_VISITED, Draws
+from pymc_rjmlp.kernels.pilot import Pilot
 from pymc_rjmlp.kernels.sampler import TUNING_BATCH, Sampler
 from pymc_rjmlp.kernels.state import Chain, new_chain
 
@@ -78,7 +79,7 @@ class Runner:
         disperse = is_free and np.array_equal(given, prior.start_patterns())
         self.n_slots = given.shape[1]
         self.chains = self.new_chains(params)
-        self.samplers, self.streams, effort = [], {}, self.options["effort"]
+        self.samplers, self.streams, least = [], {}, self.options["min_sweeps"]
         for pool in prior.pools:
             names = "\0".join(prior.traits[t] for t in pool).encode()
             key = int.from_bytes(hashlib.sha256(names).digest()[:8])
@@ -90,14 +91,15 @@ class Runner:
                 moves,
                 min_active=prior.min_active,
                 proposals=self.options["proposals"] if is_free else None,
-                effort=effort.get(prior.traits[pool[0]], 1.0)
-                if isinstance(effort, Mapping)
-                else effort,
+                min_sweeps=least.get(prior.traits[pool[0]], 1)
+                if isinstance(least, Mapping)
+                else least,
             )
             self.samplers.append(sampler)
         self.apply(params)
         for pool, sampler in zip(prior.pools, self.samplers, strict=True):
-            sampler.start([self.promise(t) for t in pool], None if disperse else given[pool])
+            promise, inclusion = zip(*(self._leads(t) for t in pool), strict=True)
+            sampler.start(promise, None if disperse else given[pool], inclusion)
             if sampler.proposals == "informed" and self.needs_climb(pool):
                 sampler.climb()
         self._queue: Iterator[tuple[Point, Point]] = iter(())
@@ -118,12 +120,21 @@ class Runner:
     def new_sampler(self, *args: Any, **kwargs: Any) -> Sampler:
         return Sampler(*args, **kwargs)
 
-    def promise(self, t: int) -> np.ndarray:
+    def pilot(self, t: int) -> Pilot:
         """What is known of a trait's patterns before the chain starts."""
-        return np.zeros(len(self.prior.catalog))
+        nothing = np.zeros(len(self.prior.catalog))
+        return Pilot(np.zeros(0, np.int64), nothing, nothing)
+
+    def _leads(self, t: int) -> tuple[np.ndarray, np.ndarray]:
+        """A trait's promise and rough inclusion, from its pilot and from an earlier run."""
+        _, promise, inclusion = self.pilot(t)
+        if (earlier := self.options["earlier"].get(self.prior.traits[t])) is None:
+            return promise, inclusion
+        inclusion = np.bincount(earlier.index, earlier, len(promise))
+        return np.maximum(promise, 10 * np.minimum(inclusion, 0.1)), inclusion
 
     def needs_climb(self, pool: list[int]) -> bool:
-        """Whether `promise` may be a poor guide."""
+        """Whether the pilot may be a poor guide."""
         return True
 
     def apply(self, params: Point) -> None:

@@ -8,7 +8,7 @@ from pymc_rjmlp.inference.graph import Variable, params_of
 from pymc_rjmlp.inference.likelihood import Likelihood
 from pymc_rjmlp.inference.runner import Point, Runner, stack
 from pymc_rjmlp.kernels.draws import DEFICIT, SIGMA2, Draws, G
-from pymc_rjmlp.kernels.pilot import default_chain
+from pymc_rjmlp.kernels.pilot import Pilot, default_chain
 from pymc_rjmlp.kernels.state import Chain
 
 
@@ -45,8 +45,8 @@ class ScalarRunner(Runner):
         parts = zip(self.law.targets, self._responses, weights, self.prior.caps, strict=True)
         return [default_chain(target.design, *rest) for target, *rest in parts]
 
-    def promise(self, t: int) -> np.ndarray:
-        return self.law.targets[t].pilot.promise
+    def pilot(self, t: int) -> Pilot:
+        return self.law.targets[t].pilot
 
     def needs_climb(self, pool: list[int]) -> bool:
         targets = self.law.targets

@@ -34,9 +34,14 @@ class ReversibleJump(BlockedStep):
     ----------
     proposals
         "informed", or "uniform" for the source report's moves. Both sample the same posterior.
-    effort
-        Multiplies the number of moves per draw, which tuning chooses for a Monte Carlo error of
-        about 0.005 in 2,000 draws. A number, or one per trait's name.
+    min_sweeps
+        The fewest sweeps per draw: a number, or one per trait's name. Tuning chooses as many as
+        give a Monte Carlo error of about 0.005 in 2,000 draws, but can overlook a slow mode.
+    earlier
+        By trait's name, a series of an earlier run's inclusion probabilities, indexed by pattern.
+        They steer the proposals, and do not change the posterior.
+    check_room
+        Stop with an error if a trait fills all of its slots.
     """
 
     name = "rjmlp"
@@ -48,7 +53,8 @@ class ReversibleJump(BlockedStep):
         vars: Any = None,
         *,
         proposals: str = "informed",
-        effort: float | Mapping[str, float] = 1.0,
+        min_sweeps: int | Mapping[str, int] = 1,
+        earlier: Mapping[str, Any] | None = None,
         check_room: bool = True,
         model: Any = None,
         rng: Any = None,
@@ -59,7 +65,12 @@ class ReversibleJump(BlockedStep):
         model = pm.modelcontext(model)
         if proposals not in ("informed", "uniform"):
             raise ValueError(f"proposals is {proposals!r}, but must be 'informed' or 'uniform'.")
-        options = {"proposals": proposals, "effort": effort, "check_room": check_room}
+        options = {
+            "proposals": proposals,
+            "min_sweeps": min_sweeps,
+            "earlier": earlier or {},
+            "check_room": check_room,
+        }
         self.runners = _runners(model, options)
         own = [variable for runner in self.runners for variable in runner.variables.values()]
         _refuse_other_uses(model, self.runners, own)

@@ -19,10 +19,11 @@ from pymc_rjmlp.kernels.tuning import (
 )
 
 TUNING_BATCH = 25
-# With 2,000 draws, this variance of one draw's inclusion gives a Monte Carlo error of 0.0055.
-_VARIANCE_PER_DRAW = 0.06
+# With 2,000 draws, this variance of one draw's inclusion gives a Monte Carlo error of 0.007. The
+# largest of many noisy estimates overstates it, so the error that results is nearer 0.005.
+_VARIANCE_PER_DRAW = 0.1
 # Work is counted, never timed, so that results repeat. A unit is about half a nanosecond. Less than
-# the first bound would not show beside a draw's overhead; tuning never asks for more than the second.
+# the first bound would not show beside a draw's overhead; tuning never exceeds the second.
 _WORK_PER_DRAW = 3e4, 3e6
 
 
@@ -30,7 +31,7 @@ class Sampler:
     """Runs the chains of a pool's traits, which share `log_size` (see `PoolPrior.table`).
 
     proposals: "informed", "uniform", or None to keep the structures fixed.
-    effort: above 1, each draw has at least that many times the sweeps of an ordinary tuning draw.
+    min_sweeps: the fewest sweeps per draw, whatever tuning finds. Tuning itself takes half as many.
     """
 
     def __init__(
@@ -41,11 +42,11 @@ class Sampler:
         *,
         min_active: int = 0,
         proposals: str | None = "informed",
-        effort: float = 1.0,
+        min_sweeps: int = 1,
     ) -> None:
         self.chains, self.log_size, self.rng = chains, log_size, rng
-        self.min_active, self.proposals, self.effort = min_active, proposals, effort
-        self.n_sweeps = int(np.ceil((2 if proposals == "informed" else 20) * effort))
+        self.min_active, self.proposals, self.min_sweeps = min_active, proposals, min_sweeps
+        self.n_sweeps = max(2 if proposals == "informed" else 20, min_sweeps // 2)
         self.promise = [np.zeros(len(chain.plan.place)) for chain in chains]
         self.inclusion = [np.zeros(len(chain.plan.place)) for chain in chains]
         self.work_per_draw = 0.0
@@ -188,9 +189,10 @@ class Sampler:
             )
             work = np.mean([chain.block.n["effort"] for chain in self.chains]) / n_draws + 500.0
             growth = np.clip(variance / _VARIANCE_PER_DRAW, *np.divide(_WORK_PER_DRAW, work))
-            growth = max(growth, self.effort > 1)
-            before, self.n_sweeps = self.n_sweeps, int(np.ceil(self.n_sweeps * growth))
+            before = self.n_sweeps
+            self.n_sweeps = max(self.min_sweeps, round(before * growth))
             self.work_per_draw = float(work * self.n_sweeps / before)
+        self.n_sweeps = max(self.n_sweeps, self.min_sweeps)
         self._window.clear()
         for chain in self.chains:
             chain.tally.moves[:] = 0

@@ -65,7 +65,7 @@ def make_plan(chain: Chain, promise: np.ndarray, inclusion: np.ndarray | None = 
 def _group(chain: Chain, hot: np.ndarray, inclusion: np.ndarray) -> np.ndarray:
     """Block numbers for the hot patterns, such that rivals for one signal share a block.
 
-    Patterns gather round leaders. Linked groups then merge, the closest first, while they stay small.
+    Patterns gather round leaders. Linked groups then merge, closest first, while they stay small.
     """
     if not len(hot):
         return np.zeros(0, np.int64)

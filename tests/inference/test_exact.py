@@ -88,7 +88,7 @@ def test_without_a_likelihood_the_step_and_prior_draws_give_the_prior(proposals,
     with pm.Model():
         patterns = rj.Patterns("patterns", catalog, pooled=True, **limits)
         options = {
-            "rjmlp": {"proposals": proposals, "effort": 3},
+            "rjmlp": {"proposals": proposals, "min_sweeps": 8},
             "compute_convergence_checks": False,
         }
         idata = pm.sample(2500, tune=50, chains=1, **options, **QUICK)

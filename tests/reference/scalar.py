@@ -1,4 +1,4 @@
-"""The posterior of docs/model.md by dense algebra and enumeration. It shares no code with the package."""
+"""The posterior by dense algebra and enumeration, sharing no code with the package."""
 
 import itertools
 from dataclasses import dataclass, field

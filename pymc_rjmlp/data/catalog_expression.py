@@ -141,12 +141,12 @@ def _hidden_factors(panel: Panel, n_factors: int | None, is_cross: bool) -> np.n
     if n_factors is None:
         is_wanted = not panel.has_own_covariates and not is_cross and n_genes >= 500
         n_factors = min(n // 20, n_genes // 50, 30) if is_wanted else 0
-    if not isinstance(n_factors, Integral) or not 0 <= n_factors <= min(n // 2, n_genes - 1):
+    if n_factors not in range(min(n // 2, n_genes - 1) + 1):
         raise ValueError(
             f"n_factors is {n_factors!r}. With {n:,} individuals and {n_genes:,} genes it must be "
             f"a whole number from 0 to {min(n // 2, n_genes - 1)}."
         )
-    if not n_factors:
+    if not (n_factors := int(n_factors)):
         return np.zeros((n, 0))
     known = np.column_stack([np.ones(n), panel.covariates])
     values = np.nan_to_num(panel.values.to_numpy())

@@ -1,5 +1,5 @@
-# Usage: Rscript peers.R susie|boom FOLDER N P TRAITS [ITERATIONS SEED]
-# Reads x.bin and y.bin, and writes each trait's CPU seconds and inclusion probabilities to out.bin.
+# Usage: Rscript peers.R METHOD FOLDER N P TRAITS [ITERATIONS SEED]
+# Reads x.bin and y.bin, and writes each trait's CPU seconds and its result per SNP to out.bin.
 args <- commandArgs(trailingOnly = TRUE)
 folder <- args[2]
 sizes <- as.integer(args[-(1:2)])
@@ -10,6 +10,8 @@ x <- read("x.bin", sizes[2])
 y <- read("y.bin", sizes[3])
 
 susie <- function(y) susieR::susie(x, y, L = 10)$pip
+
+susie_effects <- function(y) coef(susieR::susie(x, y, L = 10))[-1]
 
 boom <- function(y) {
   # Rotating the intercept away and switching off the diagonal shrinkage leaves Zellner's prior.
@@ -25,7 +27,7 @@ boom <- function(y) {
 }
 
 method <- get(args[1])
-invisible(loadNamespace(c(susie = "susieR", boom = "BoomSpikeSlab")[[args[1]]]))
+invisible(loadNamespace(if (args[1] == "boom") "BoomSpikeSlab" else "susieR"))
 if (args[1] == "susie") invisible(susieR::susie(x[, 1:20], y[, 1]))  # R compiles on first use
 out <- sapply(seq_len(ncol(y)), function(t) {
   spent <- system.time(pip <- method(y[, t]))

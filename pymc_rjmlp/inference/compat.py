@@ -30,6 +30,10 @@ def check_samplers(check: Callable[[Any, list[Any] | None], None]) -> None:
 
     @functools.wraps(assign)
     def checked_assign(model: Any, *args: Any, **kwargs: Any) -> Any:
+        # PyMC 5's posterior predictive sampling lists observed variables again, which breaks logp.
+        for place in reversed(range(len(model.observed_RVs))):
+            if model.observed_RVs[place] in model.observed_RVs[:place]:
+                del model.observed_RVs[place]
         given, selected = assign(model, *args, **kwargs)
         flatten = pm.step_methods.compound.flatten_steps
         check(model, [method for step in given for method in flatten(step)])

@@ -87,9 +87,10 @@ def fit_traits(
             most = budget.setdefault(trait, settings.max_effort * row["sweeps"])
             if row["filled"]:
                 slots[trait] = 3 * row["slots"]
-            elif row["mcse"] > settings.precision and row["sweeps"] < most:
-                wanted = row["sweeps"] * 1.5 * (row["mcse"] / settings.precision) ** 2
-                step["min_sweeps"][trait] = int(np.ceil(min(wanted, most)))
+            elif sweeps := _next_sweeps(
+                row["sweeps"], row["mcse"] / settings.precision, most, turn
+            ):
+                step["min_sweeps"][trait] = sweeps
             else:
                 continue
             again.append(trait)
@@ -104,6 +105,18 @@ def fit_traits(
         if len(again) < len(table) or table["filled"].any():
             model = build(catalog, settings, slots)
     return combine(fits, traits)
+
+
+def _next_sweeps(sweeps: int, shortfall: float, most: float, turn: int) -> int:
+    """Sweeps per draw for another round, or 0 if it is not needed or cannot succeed.
+
+    The first retry is modest, because knowing every chain's modes often does more than moves do.
+    """
+    needed = sweeps * shortfall**2
+    if shortfall <= 1 or sweeps >= most or (turn > 0 and needed > 2 * most):
+        return 0
+    limit = most if turn > 0 else min(most, sweeps * (3 if needed < 4 * most else 1))
+    return int(np.ceil(min(1.5 * needed, limit)))
 
 
 def _is_cut_short(idata: Any, settings: Settings) -> bool:

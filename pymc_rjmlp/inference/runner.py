@@ -131,7 +131,7 @@ class Runner:
         if (earlier := self.options["earlier"].get(self.prior.traits[t])) is None:
             return promise, inclusion
         inclusion = np.bincount(earlier.index, earlier, len(promise))
-        return np.maximum(promise, 10 * np.minimum(inclusion, 0.1)), inclusion
+        return np.maximum(promise, np.minimum(3 * inclusion, 1.0)), inclusion
 
     def needs_climb(self, pool: list[int]) -> bool:
         """Whether the pilot may be a poor guide."""

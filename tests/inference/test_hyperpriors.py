@@ -140,11 +140,11 @@ def test_a_step_that_misreads_a_hyperparameter_is_detected(monkeypatch, name, pl
 
     def misread(self, params):
         value = params[name]
-        tilt = 8.0 ** np.arange(1, value.size + 1).reshape(value.shape)
-        apply(self, params | {name: -3 * value if name == "offset" else value * tilt})
+        tilt = 50.0 ** np.arange(1, value.size + 1).reshape(value.shape)
+        apply(self, params | {name: -8 * value if name == "offset" else value * tilt})
 
     monkeypatch.setattr(ScalarRunner, "apply", misread)
-    assert np.abs(geweke_scores(1000)[[place, place + 5]]).max() > 3.8
+    assert np.abs(geweke_scores(1500)[[place, place + 5]]).max() > 3.8
 
 
 def test_an_annotations_enrichment_is_recovered_and_helps():

@@ -18,6 +18,7 @@ import pandas as pd
 
 import pymc_rjmlp as rj
 from pymc_rjmlp.simulate import simulate_curves
+from pymc_rjmlp.summaries.store import Fit
 
 METHODS = {
     "mcmc": {},
@@ -122,7 +123,7 @@ def loci(args):
             yield row | state[["converged", "max_mcse"]].to_dict()
     if "slides" in args.methods and args.wants("gough_reduced"):
         idata, seconds = fit(real_tables("gough_reduced", args.data), "slides", 0, args)
-        steps = idata["y_steps"]["snps"].values.tolist()
+        steps = Fit(idata).table("steps")["snps"].tolist()
         print(
             "The published settings select, in order:", *steps, "\nThe authors':", *AUTHORS_MARKERS
         )

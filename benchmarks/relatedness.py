@@ -38,10 +38,8 @@ def nulls(options):
         shown = signals[signals["probability"] > 0.5].drop_duplicates(["trait", "chrom"])
         true = (shown["chrom"] == shown["trait"].map(causal).map(chrom)).sum()
         n_null = len(causal) * (chrom.nunique() - 1)
-        print(
-            f"kinship {kinship}: {true}/{len(causal)} loci found; {len(shown) - true}/{n_null} null chromosomes show one",
-            flush=True,
-        )
+        false = f"{len(shown) - true}/{n_null} null chromosomes show one"
+        print(f"kinship {kinship}: {true}/{len(causal)} loci found; {false}", flush=True)
 
 
 def susie(options, genotypes, y, test):
@@ -87,7 +85,8 @@ def prediction(options):
             for k in range(5)
         ]
         print(
-            f"{method.__name__}: r = {np.mean(scores):.3f} (folds {min(scores):.3f} to {max(scores):.3f})",
+            f"{method.__name__}: r = {np.mean(scores):.3f} "
+            f"(folds {min(scores):.3f} to {max(scores):.3f})",
             flush=True,
         )
 

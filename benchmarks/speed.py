@@ -137,7 +137,8 @@ def compare(name, options, seed):
         label, points, needed = results[-1]
         last = f"{points[-1][0]:.1f} s, error {points[-1][1]:.3f}"
         print(
-            f"{name}, {label}: {last}; to {TARGET}: {needed:.0f} s, {needed / spent:.0f} × our {spent:.2f} s",
+            f"{name}, {label}: {last}; to {TARGET}: {needed:.0f} s, "
+            f"{needed / spent:.0f} × our {spent:.2f} s",
             flush=True,
         )
     return results

@@ -11,7 +11,7 @@ from pymc_rjmlp.data.memory import available_memory, require_memory
 from pymc_rjmlp.inference.fitting import Settings
 from pymc_rjmlp.kernels.design import cache_size
 
-_MAX_TRAITS = 25
+_MAX_TRAITS = 40
 _CHUNK_BYTES = 500e6
 _PROCESS_BYTES = 150e6
 # In patterns times traits. Below these, starting processes costs about as much as it saves.

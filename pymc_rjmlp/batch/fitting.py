@@ -67,7 +67,8 @@ def fit(
         A trait is sampled again, with more moves per draw, while the Monte Carlo error of any of
         its inclusion probabilities is above this.
     max_effort
-        The largest factor by which that multiplies the moves.
+        The budget: the largest factor by which that multiplies the moves of an ordinary fit, which
+        takes a second or two. A trait that was costly from the start gets the same ceiling.
     random_seed
         A whole number. Without one, a seed is drawn and stored in the result.
     cores

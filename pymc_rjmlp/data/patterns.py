@@ -164,10 +164,10 @@ def build_layout(
     dominant = terms == DOMINANCE
     used, number = _number(snp[dominant], genotypes.n_snps)
     column[(start[owner] + sizes[owner] + within)[dominant]] = len(sources) + number
-    own = heterozygote_share is None
-    sources.add_heterozygotes(
-        used, heterozygosity(genotypes, used) if own else heterozygote_share[used]
-    )  # type: ignore[index]
+    if heterozygote_share is None:
+        sources.add_heterozygotes(used, heterozygosity(genotypes, used))
+    else:
+        sources.add_heterozygotes(used, heterozygote_share[used])
 
     scores = np.flatnonzero(patterns.terms == SCORE)
     column[start[scores]] = len(sources) + np.arange(len(scores))

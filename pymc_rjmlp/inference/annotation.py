@@ -87,6 +87,7 @@ def _annotate_regression(
         facts = {
             "heritability": np.nan if target.heritability is None else target.heritability,
             "sweeps": int(stats["sweeps"][:, -1, t].mean()),
+            "work": stats["work"][:, -1, t].mean(),
             "slots": prior.caps[t],
             "filled": bool(prior.is_room[t] and sizes[:, :, t].max() == prior.caps[t]),
         }

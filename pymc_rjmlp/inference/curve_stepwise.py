@@ -57,6 +57,7 @@ def fit_stepwise(
         "acceptance": np.zeros((*shape, 1, len(MOVES))),
         "log_evidence": np.full((*shape, 1), sum(step.log_bayes_factor for step in fit.steps)),
         "sweeps": np.zeros((*shape, 1), int),
+        "work": np.zeros((*shape, 1)),
     }
     sample_stats = xr.Dataset(
         {

@@ -96,8 +96,8 @@ def Patterns(
     law = StructurePrior(catalog, int(min_active), max_active, pooled, room, rooms)
     trait = add_dimension("trait", name, catalog.study.traits)
     if rate is None and size_prior is None:
-        dims = () if pooled else (trait,)
-        params = {"rate": add_part(law, "rate", f"{name}_rate", "Exponential", dims)} | params
+        rate = add_part(law, "rate", f"{name}_rate", "Exponential", () if pooled else (trait,))
+        params = {"rate": rate} | params
     dims = (trait, add_dimension("slot", name))
     return add_part(law, "patterns", name, "Patterns", dims, dtype="int32", **params)
 

@@ -15,6 +15,8 @@ from pymc_rjmlp.summaries.combine import combine
 from pymc_rjmlp.summaries.store import Fit
 
 _MAX_ROUNDS = 6
+# Work per draw that takes a second or two in all. `max_effort` multiplies no more than this.
+_ORDINARY_WORK = 4e5
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,8 @@ def fit_traits(
             table = table.assign(mcse=table["mcse"].max(), filled=table["filled"].any())
         again = []
         for trait, row in table.to_dict("index").items():
-            most = budget.setdefault(trait, settings.max_effort * row["sweeps"])
+            cheapness = min(1.0, _ORDINARY_WORK / max(row["work"], 1.0))
+            most = budget.setdefault(trait, settings.max_effort * cheapness * row["sweeps"])
             if row["filled"]:
                 slots[trait] = 3 * row["slots"]
             elif sweeps := _next_sweeps(

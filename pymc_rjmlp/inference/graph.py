@@ -42,6 +42,8 @@ class Law:
     on variables. The last may use `call`.
     """
 
+    _last: dict[str, Any]
+
     def __init__(self) -> None:
         self.handle = secrets.randbits(62)
         self.__setstate__({})

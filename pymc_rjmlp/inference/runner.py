@@ -15,7 +15,7 @@ from pymc_rjmlp.kernels.sampler import TUNING_BATCH, Sampler
 from pymc_rjmlp.kernels.state import Chain, new_chain
 
 Point = dict[str, np.ndarray]
-STATS = ("visited", "mass", "acceptance", "log_evidence", "sweeps")
+STATS = ("visited", "mass", "acceptance", "log_evidence", "sweeps", "work")
 _WORK_PER_BATCH = 2e8
 
 
@@ -79,7 +79,8 @@ class Runner:
         disperse = is_free and np.array_equal(given, prior.start_patterns())
         self.n_slots = given.shape[1]
         self.chains = self.new_chains(params)
-        self.samplers, self.streams, least = [], {}, self.options["min_sweeps"]
+        self.samplers, least = [], self.options["min_sweeps"]
+        self.streams: dict[Any, np.random.Generator] = {}
         for pool in prior.pools:
             names = "\0".join(prior.traits[t] for t in pool).encode()
             key = int.from_bytes(hashlib.sha256(names).digest()[:8])
@@ -186,13 +187,14 @@ class Runner:
             values["rate"] = rates[0] if self.prior.pooled else np.column_stack(rates)
         values |= self.complete(draws)
         width = self.prior.n_slots + SPARE_VISITED
-        sweeps = [sampler.n_sweeps for sampler in self.samplers for _ in sampler.chains]
+        of_trait = [sampler for sampler in self.samplers for _ in sampler.chains]
         stats = {
             "visited": stack([d.visited for d in draws], width, -1),
             "mass": stack([d.mass for d in draws], width, 0),
             "acceptance": np.stack([d.acceptance for d in draws], axis=1),
             "log_evidence": np.column_stack([d.scalars[:, LOG_EVIDENCE] for d in draws]),
-            "sweeps": np.tile(sweeps, (n, 1)),
+            "sweeps": np.tile([sampler.n_sweeps for sampler in of_trait], (n, 1)),
+            "work": np.tile([sampler.work_per_draw for sampler in of_trait], (n, 1)),
         }
         named = [(variable.name, values[part]) for part, variable in self.variables.items()]
         # PyMC stacks a vector statistic along its first axis, so that axis has length one.

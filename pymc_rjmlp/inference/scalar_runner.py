@@ -43,7 +43,7 @@ class ScalarRunner(Runner):
             self._values = np.full(self.law.observed.shape, np.nan)
             self._loadings = [np.zeros(0)] * len(weights)
         parts = zip(self.law.targets, self._responses, weights, self.prior.caps, strict=True)
-        return [default_chain(target.design, *rest) for target, *rest in parts]
+        return [default_chain(t.design, response, own, cap) for t, response, own, cap in parts]
 
     def pilot(self, t: int) -> Pilot:
         return self.law.targets[t].pilot

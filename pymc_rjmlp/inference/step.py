@@ -80,7 +80,7 @@ class ReversibleJump(BlockedStep):
         self.stats_dtypes = [dict.fromkeys(names, object)]
         self.tune = True
         self.rng = np.random.default_rng(rng)
-        self._chain_rng = None
+        self._chain_rng: np.random.Generator | None = None
         compat.ignore_constant_slots()
 
     def __getstate__(self) -> dict[str, Any]:

@@ -168,7 +168,7 @@ class StructurePrior(Law):
             if len(set(candidates)) < len(active) or (weights.log_pattern[active] == NEVER).any():
                 return False
         sizes = (patterns >= 0).sum(axis=1)
-        return not self.pooled or self.max_active is None or sizes.sum() <= self.max_active
+        return not self.pooled or self.max_active is None or int(sizes.sum()) <= self.max_active
 
     def _is_in_support(self, patterns: np.ndarray, params: dict[str, Any]) -> bool:
         valid = all(np.all((value >= 0) & (value < np.inf)) for value in params.values())
@@ -182,7 +182,7 @@ class StructurePrior(Law):
             w.log_pattern[row[row >= 0]].sum() for w, row in zip(weights, patterns, strict=True)
         )
         for i, (pool, prior) in enumerate(zip(self.pools, priors, strict=True)):
-            log_size, k = self.log_size(params, i, prior), np.count_nonzero(patterns[pool] >= 0)
+            log_size, k = self.log_size(params, i, prior), int((patterns[pool] >= 0).sum())
             total += log_size[k] - prior.log_sums[k] - prior.log_normaliser(log_size)
         return float(total)
 
@@ -206,7 +206,7 @@ class StructurePrior(Law):
             return by_log
         weights, priors = self.resolve(params)
         for i, (pool, prior) in enumerate(zip(self.pools, priors, strict=True)):
-            log_size, k = self.log_size(params, i, prior), np.count_nonzero(patterns[pool] >= 0)
+            log_size, k = self.log_size(params, i, prior), int((patterns[pool] >= 0).sum())
             sizes = prior.size_probabilities(log_size)
             if "rate" in params:
                 by_log["rate"][i] = k - sizes @ np.arange(len(sizes))

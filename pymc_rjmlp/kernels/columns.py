@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_rjmlp.kernels.arithmetic import popcount
-from pymc_rjmlp.kernels.jit import inlined, inner, kernel
+from pymc_rjmlp.kernels.jit import as_int, inlined, inner, kernel
 from pymc_rjmlp.kernels.pointers import by_reference
 
 _ONE = np.uint64(1)
@@ -136,7 +136,7 @@ def entry(gram: Gram, a: int, b: int) -> float:
     """`compute_entry` through the cache."""
     slot = np.uint64((a * gram.stride + b) & (len(gram.tags) - 1))
     if gram.tags[slot] != a + 1:
-        gram.cache[slot] = compute_entry(gram, np.int64(a), np.int64(b))
+        gram.cache[slot] = compute_entry(gram, as_int(a), as_int(b))
         gram.tags[slot] = a + 1
     return gram.cache[slot]
 
@@ -151,7 +151,7 @@ def entries(gram: Gram, a: int, columns: np.ndarray, n: int, out: np.ndarray) ->
         n_missed += tags[slot] != a + 1
         out[e] = cache[slot]
     for e in range(n if n_missed else 0):
-        out[e] = entry(gram, a, np.int64(columns[e]))
+        out[e] = entry(gram, a, as_int(columns[e]))
 
 
 @kernel

@@ -14,7 +14,7 @@ import numpy as np
 
 from pymc_rjmlp.kernels.arithmetic import exp_negative, pick, pick_weighted
 from pymc_rjmlp.kernels.evidence import current_log_evidence
-from pymc_rjmlp.kernels.jit import NEVER, inlined, inner
+from pymc_rjmlp.kernels.jit import NEVER, as_int, inlined, inner
 from pymc_rjmlp.kernels.scan import load_block, load_range, scan
 from pymc_rjmlp.kernels.state import (
     ADD,
@@ -64,10 +64,10 @@ def _sample_block(chain: Chain, rng: np.random.Generator, kind: int, dropped: in
     cumulative, block = chain.plan.proposals[kind], chain.block
     n_patterns = len(cumulative) - 1
     for i in range(_N_SAMPLED):
-        block.pattern[i] = pick_weighted(rng, cumulative, np.int64(0), n_patterns)
+        block.pattern[i] = pick_weighted(rng, cumulative, as_int(0), n_patterns)
     if dropped >= 0:
         block.pattern[0] = dropped
-    load_block(chain, np.int64(_N_SAMPLED))
+    load_block(chain, as_int(_N_SAMPLED))
     for i in range(_N_SAMPLED):
         share = cumulative[block.pattern[i] + 1] - cumulative[block.pattern[i]]
         block.work[LOG_PRIOR, i] -= np.log(_N_SAMPLED * share / cumulative[n_patterns])
@@ -103,10 +103,10 @@ def _count_move(chain: Chain, n_dropped: int, dropped: int, added: int, by_pair:
 
 @inlined
 def _pick_pattern(chain: Chain, weights: np.ndarray, point: float) -> int:
-    chosen = np.int64(-1)
+    chosen = as_int(-1)
     for i in range(chain.block.n.patterns):
         if weights[i] > 0:
-            chosen = np.int64(chain.block.pattern[i])
+            chosen = as_int(chain.block.pattern[i])
             point -= weights[i]
             if point < 0:
                 break
@@ -129,11 +129,11 @@ def _pick_pair(
     one of a dropped pair takes the first place, and are weighted as in `_sample_block`.
     """
     plan, weights, n = chain.plan, chain.block.work[PAIRED], chain.block.n.patterns
-    first = second = np.int64(-1)
+    first = second = as_int(-1)
     for turn in range(_N_ANCHORS):
         place = pick_weighted(rng, plan.anchors, low, high)
         if turn == 0 and dropped >= 0:
-            place = np.int64(plan.place[dropped])
+            place = as_int(plan.place[dropped])
         anchor = plan.hot[place]
         if chain.structure.taken[chain.menu.candidate[anchor]]:
             continue
@@ -169,13 +169,13 @@ def _move(
     tag SNP and two causal ones, and into pairs that mask each other.
     """
     state, block = chain.structure, chain.block
-    n_inside = np.int64(0)
+    n_inside = as_int(0)
     for slot in range(state.n.active):
         n_inside += low <= key[state.pattern[slot]] < high
     keep, one, two = _drop_chances(kind, n_inside)
     point = rng.random()
     n_dropped = 0 if point < keep else 2 if point >= 1.0 - two else 1
-    dropped = added = anchor = np.int64(-1)
+    dropped = added = anchor = as_int(-1)
     for _ in range(n_dropped):
         dropped = _nth_inside(state, key, low, high, pick(rng, n_inside))
         drop(chain, dropped)
@@ -220,8 +220,8 @@ def _move(
 def informed_sweep(chain: Chain, rng: np.random.Generator) -> None:
     """Visit every hot block, and spend a little on each way of reaching the other patterns."""
     plan, n_patterns = chain.plan, len(chain.plan.place)
-    plain, with_pairs = np.int64(_PLAIN), np.int64(_WITH_PAIRS)
-    cold, zero = np.int64(-1), np.int64(0)
+    plain, with_pairs = as_int(_PLAIN), as_int(_WITH_PAIRS)
+    cold, zero = as_int(-1), as_int(0)
     for b in range(plan.n.blocks):
         low, high, n_moves = plan.blocks[b, 0], plan.blocks[b, 1], plan.blocks[b, 2]
         load_range(chain, low, high, plan.hot)
@@ -234,9 +234,9 @@ def informed_sweep(chain: Chain, rng: np.random.Generator) -> None:
         _move(chain, rng, with_pairs, plan.place, zero, plan.n.hot, 0.0)
     if plan.proposals[COLD, n_patterns] == 0:
         return
-    _move(chain, rng, np.int64(COLD), plan.place, cold, zero, 0.0)
+    _move(chain, rng, as_int(COLD), plan.place, cold, zero, 0.0)
     if rng.random() < 0.5:
-        _move(chain, rng, np.int64(ANY), plan.place, cold, plan.n.hot, 0.0)
+        _move(chain, rng, as_int(ANY), plan.place, cold, plan.n.hot, 0.0)
     if rng.random() < 0.05:
         # An exhaustive look at a stretch of genome, in case tuning underrated something there.
         high = 1 + pick(rng, n_patterns + plan.n.window - 1)

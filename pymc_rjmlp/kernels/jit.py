@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Fast math lets sums vectorise but assumes finite numbers, so "impossible" is finite too.
 NEVER = -1e200
+# Numba compiles a callee once per integer type, and once more per literal; this gives it one type.
+as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 _OPTIONS = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SOURCES = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))

@@ -6,7 +6,7 @@ import numpy as np
 
 from pymc_rjmlp.kernels.arithmetic import pick, pick_weighted
 from pymc_rjmlp.kernels.evidence import current_log_evidence
-from pymc_rjmlp.kernels.jit import NEVER, inlined, inner, kernel
+from pymc_rjmlp.kernels.jit import NEVER, as_int, inlined, inner, kernel
 from pymc_rjmlp.kernels.pointers import by_reference
 from pymc_rjmlp.kernels.state import ADD, ANY, CHANGE, DROP, MODIFY, Chain
 from pymc_rjmlp.kernels.structure import add, drop
@@ -94,7 +94,7 @@ def _propose_uniformly(
     that out, and so counts the prior's 1/m twice.
     """
     state, log_ratio = chain.structure, log_size
-    old = new = np.int64(-1)
+    old = new = as_int(-1)
     chain.tally.moves[0, move] += 1
     if move != ADD:
         old = state.pattern[pick(rng, state.n.active)]
@@ -142,7 +142,7 @@ def uniform_moves(
     q = others.q + own_q
     for turn in range(n_sweeps * _MOVES_PER_SWEEP):
         if turn > 0 and turn % _MOVES_PER_SWEEP == 0:
-            count_sweep(chain, np.bool_(False))
+            count_sweep(chain, False)
         own_k = chain.structure.n.active
         k, own_q_d = others.k + own_k, own_k if own_k > min_active else 0
         up, down = _jump_chances(log_size, q, k)
@@ -175,7 +175,7 @@ def transfer(
     if n_giver <= min_active or n_taker == len(taker.log_size) - 3:
         return
     back, forth = giver.plan.proposals[ANY], taker.plan.proposals[ANY]
-    n_patterns, none = len(forth) - 1, np.int64(-1)
+    n_patterns, none = len(forth) - 1, as_int(-1)
     old = giver.structure.pattern[pick(rng, n_giver)]
     new = pick_weighted(rng, forth, 0, n_patterns)
     if taker.structure.taken[taker.menu.candidate[new]]:

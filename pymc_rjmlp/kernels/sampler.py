@@ -1,6 +1,7 @@
 """One chain of one pool: its start, its tuning and its draws, without PyMC."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ TUNING_BATCH = 25
 # With 2,000 draws, this variance of one draw's inclusion gives a Monte Carlo error of 0.007. The
 # largest of many noisy estimates overstates it, so the error that results is nearer 0.005.
 _VARIANCE_PER_DRAW = 0.1
-# Work is counted, never timed, so that results repeat. A unit is about half a nanosecond. Less than
+# Work is counted, never timed, so that results repeat. A unit is a nanosecond or two. Less than
 # the first bound would not show beside a draw's overhead; tuning never exceeds the second.
 _WORK_PER_DRAW = 3e4, 3e6
 
@@ -114,7 +115,7 @@ class Sampler:
                 patterns = given[t][given[t] >= 0]
             else:
                 room = min(spare, len(chain.log_size) - 3 - self.min_active)
-                extra = min(room, max(needed, self.rng.integers(4)))
+                extra = min(room, max(needed, int(self.rng.integers(4))))
                 spare, needed = spare - extra, needed - extra
                 patterns = _random_patterns(chain, promise[t], self.min_active + extra, self.rng)
             set_patterns(chain, patterns)
@@ -207,7 +208,7 @@ def _random_patterns(
 ) -> np.ndarray:
     """Up to n patterns of different candidates, mostly promising ones."""
     weight = (np.minimum(promise, HOT) ** 2 + 1e-12) * (chain.menu.log_weight > NEVER / 2)
-    chosen = []
+    chosen: list[Any] = []
     while len(chosen) < n and weight.any():
         cumulative = weight.cumsum()
         chosen.append(np.searchsorted(cumulative, rng.random() * cumulative[-1], side="right"))

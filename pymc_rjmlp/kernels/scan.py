@@ -4,7 +4,7 @@ import numpy as np
 
 from pymc_rjmlp.kernels.columns import Gram, entries
 from pymc_rjmlp.kernels.evidence import log_evidence
-from pymc_rjmlp.kernels.jit import NEVER, inlined, inner
+from pymc_rjmlp.kernels.jit import NEVER, as_int, inlined, inner
 from pymc_rjmlp.kernels.state import GAIN, LOG_PRIOR, RANK_GAIN, Block, Chain, Menu, Structure
 from pymc_rjmlp.kernels.structure import DEPENDENT, compute_cross
 
@@ -33,7 +33,7 @@ def load_block(chain: Chain, n_patterns: int) -> None:
         block.given[0, e] = chain.gram.norm[columns[e]]
     for e in range(n_entries if n_stale else 0):
         if response.stamp[columns[e]] != version:
-            compute_cross(chain.gram, response, np.int64(columns[e]))
+            compute_cross(chain.gram, response, as_int(columns[e]))
     for j in range(len(response.weighted)):
         for e in range(n_entries):
             block.given[1 + j, e] = response.cross[columns[e], j]

@@ -9,7 +9,7 @@ import numpy as np
 from pymc_rjmlp.kernels.arithmetic import pick_weighted
 from pymc_rjmlp.kernels.columns import entry
 from pymc_rjmlp.kernels.evidence import current_log_evidence
-from pymc_rjmlp.kernels.jit import inlined, inner, kernel
+from pymc_rjmlp.kernels.jit import as_int, inlined, inner, kernel
 from pymc_rjmlp.kernels.pointers import by_reference
 from pymc_rjmlp.kernels.scan import load_range, scan
 from pymc_rjmlp.kernels.state import GAIN, SINGLE, Chain
@@ -29,7 +29,7 @@ def _log_prior(chain: Chain, n_more: int) -> float:
 def _rate_block(chain: Chain, reference: float, promise: np.ndarray) -> None:
     """Raise the promise of the block's patterns to that of joining the structure."""
     ratios = chain.block.work[SINGLE]
-    scan(chain, ratios, _log_prior(chain, np.int64(1)) - reference)
+    scan(chain, ratios, _log_prior(chain, as_int(1)) - reference)
     for i in range(chain.block.n.patterns):
         pattern = chain.block.pattern[i]
         promise[pattern] = max(promise[pattern], ratios[i])
@@ -42,7 +42,7 @@ def _rate_pair(chain: Chain, anchor: int, reference: float, promise: np.ndarray)
     if state.taken[chain.menu.candidate[anchor]] or state.n.active + 2 >= len(chain.log_size):
         return
     add(chain, anchor)
-    best = scan(chain, ratios, _log_prior(chain, np.int64(1)) - reference)
+    best = scan(chain, ratios, _log_prior(chain, as_int(1)) - reference)
     drop(chain, anchor)
     place = 0
     while place < chain.block.n.patterns - 1 and ratios[place] < best:
@@ -61,8 +61,8 @@ def _scan_without(chain: Chain, pattern: int) -> float:
     load_range(
         chain, max(0, place - reach), min(len(chain.menu.rank), place + reach), chain.menu.order
     )
-    base = _log_prior(chain, np.int64(0)) + current_log_evidence(chain.prior, chain.structure.n)
-    return max(base, scan(chain, chain.block.work[SINGLE], _log_prior(chain, np.int64(1))))
+    base = _log_prior(chain, as_int(0)) + current_log_evidence(chain.prior, chain.structure.n)
+    return max(base, scan(chain, chain.block.work[SINGLE], _log_prior(chain, as_int(1))))
 
 
 @inner
@@ -100,7 +100,7 @@ def survey(
     chain = by_reference(whole_chain)
     menu, block, reach = chain.menu, chain.block, chain.plan.n.reach
     references, cumulative = work[0], work[1]
-    current = _log_prior(chain, np.int64(0)) + current_log_evidence(chain.prior, chain.structure.n)
+    current = _log_prior(chain, as_int(0)) + current_log_evidence(chain.prior, chain.structure.n)
     references[len(active)] = current
     _rate_singles(chain, active, references, promise)
     for i in range(len(active)):
@@ -108,8 +108,8 @@ def survey(
         for j in range(block.n.patterns):
             cumulative[j + 1] = cumulative[j] + block.work[GAIN, j] + 1e-100
         for _ in range(24):
-            place = pick_weighted(rng, cumulative, np.int64(0), block.n.patterns)
-            _rate_pair(chain, np.int64(block.pattern[place]), references[i], promise)
+            place = pick_weighted(rng, cumulative, as_int(0), block.n.patterns)
+            _rate_pair(chain, as_int(block.pattern[place]), references[i], promise)
         add(chain, active[i])
     high = 0
     for anchor in anchors:

@@ -78,7 +78,7 @@ def _group(chain: Chain, hot: np.ndarray, inclusion: np.ndarray) -> np.ndarray:
     # Links count for more between groups that are often active.
     activity = np.sqrt(np.bincount(group, inclusion) + 0.003)
     strength = np.maximum(link, link.T)[first, second] * activity[first] * activity[second]
-    block, sizes = np.arange(n_leaders), sizes.tolist()
+    block = np.arange(n_leaders)
     for i in np.argsort(-strength, kind="stable").tolist():
         a, b = block[first[i]], block[second[i]]
         if a != b and sizes[a] + sizes[b] <= _BLOCK_SIZE:

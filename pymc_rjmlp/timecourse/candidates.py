@@ -1,6 +1,7 @@
 """The patterns on offer to forward selection: their columns, their prior and a quick scan."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +31,7 @@ class Candidates:
     def __init__(
         self,
         columns: Callable[[np.ndarray], np.ndarray],
-        patterns: int | Sequence[Sequence[int]],
+        patterns: int | Sequence[Any],
         transcripts: ArrayLike | None = None,
         log_weights: ArrayLike | None = None,
     ) -> None:

@@ -3,7 +3,6 @@
 import difflib
 import inspect
 import logging
-import secrets
 from contextlib import closing
 from dataclasses import fields, replace
 from typing import Any
@@ -14,6 +13,7 @@ from pymc_rjmlp.batch.interrupts import unswallowed_interrupts
 from pymc_rjmlp.batch.planning import Plan
 from pymc_rjmlp.batch.progress import progress
 from pymc_rjmlp.data.catalog import Catalog
+from pymc_rjmlp.data.seeds import whole_seed
 from pymc_rjmlp.inference.fitting import Settings
 from pymc_rjmlp.summaries.combine import combine
 from pymc_rjmlp.summaries.store import Fit
@@ -70,7 +70,7 @@ def fit(
         The budget: the largest factor by which that multiplies the moves of an ordinary fit, which
         takes a second or two. A trait that was costly from the start gets the same ceiling.
     random_seed
-        A whole number. Without one, a seed is drawn and stored in the result.
+        A whole number or a NumPy generator. Without one, a seed is drawn and stored in the result.
     cores
         The most processes to use. By default all cores, once the job is big enough to gain.
     progressbar
@@ -92,7 +92,7 @@ def fit(
     if client is not None and scheduler is not None:
         raise ValueError("Give either client or scheduler, not both.")
     options = {field.name: given[field.name] for field in fields(Settings)}
-    seed = secrets.randbits(31) if random_seed is None else random_seed
+    seed = whole_seed(random_seed)
     settings = Settings(seed, **{k: v for k, v in options.items() if k != "random_seed"})
     with cluster.connected(client, scheduler) as client:
         n_workers = None if client is None else cluster.count_workers(client)

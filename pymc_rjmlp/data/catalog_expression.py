@@ -1,7 +1,6 @@
 """A catalog's transcripts and patterns, from their expression."""
 
 import os
-import secrets
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -24,6 +23,7 @@ from pymc_rjmlp.data.covariates import (
 )
 from pymc_rjmlp.data.genotypes import Genotypes
 from pymc_rjmlp.data.patterns import PatternSet, build_layout
+from pymc_rjmlp.data.seeds import whole_seed
 from pymc_rjmlp.data.traits import to_normal_scores
 from pymc_rjmlp.eqtl.configurations import Configurations, find_configurations, window_design
 from pymc_rjmlp.eqtl.window import POPULATION_WINDOW, cross_window, log_distance_prior
@@ -258,7 +258,7 @@ def build(
             raise ValueError(f"{option} is {value!r}, but must be a whole number, {least} or more.")
     cis, width, is_cross = _cis_snps(panel, window)
     factors = _hidden_factors(panel, n_factors, is_cross)
-    seed = secrets.randbits(31) if random_seed is None else random_seed
+    seed = whole_seed(random_seed)
     cores = cores or min(os.cpu_count() or 1, 8)
     found = _map_genes(panel, cis, width, factors, cores, progressbar, seed)
 

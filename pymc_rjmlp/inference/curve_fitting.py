@@ -1,6 +1,5 @@
 """`fit_curves`: the default model for a time course."""
 
-import secrets
 from dataclasses import fields
 from functools import cache
 from typing import Any
@@ -9,6 +8,7 @@ import pymc as pm
 from threadpoolctl import threadpool_limits
 
 from pymc_rjmlp.data.catalog import Catalog
+from pymc_rjmlp.data.seeds import whole_seed
 from pymc_rjmlp.inference.curve_regression import add_curves
 from pymc_rjmlp.inference.curve_stepwise import fit_stepwise
 from pymc_rjmlp.inference.curve_target import CurveOptions, CurveTarget
@@ -59,7 +59,7 @@ def fit_curves(
     _check(catalog, method, pi, options)
     own = {field.name: options.pop(field.name, field.default) for field in fields(CurveOptions)[2:]}
     model = CurveOptions(kernel, residuals, **own)
-    seed = secrets.randbits(31) if random_seed is None else random_seed
+    seed = whole_seed(random_seed)
     options.setdefault("precision", PRECISION)
     if len(catalog) > LARGE_CATALOG:
         options.setdefault("max_effort", LARGE_MAX_EFFORT)

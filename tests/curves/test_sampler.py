@@ -134,13 +134,13 @@ def test_the_grid_of_priors_is_integrated_over():
 @pytest.mark.parametrize("h", [None, 0.7])
 def test_unusual_individuals_have_the_variance_that_the_model_states(h):
     catalog, x, y, fixed = tiny(0.2, related=h is not None)
-    excess = np.where(np.arange(N) % 3 == 0, 4.0, 0.0)
+    excess = np.where(np.arange(N) % 2 == 0, 9.0, 0.0)
 
     def prepare(target):
         target.data.excess[:] = excess
         target.problem = target.problem._replace(excess=curve_target.Excess(excess))
 
-    target, out, _ = sample(catalog, prepare=prepare, heritability=h, **FIXED)
+    target, out, _ = sample(catalog, 12_000, prepare=prepare, heritability=h, **FIXED)
     between = np.eye(N) if h is None else h * catalog.study.kinship + (1 - h) * np.eye(N)
     cells, priors = np.kron(between + np.diag(excess), RESIDUAL), [prior_of(target)]
     assert error(out, exact_answer(x, y, fixed, priors, cells, between)[0]) < 0.04

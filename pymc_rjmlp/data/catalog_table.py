@@ -6,6 +6,7 @@ Beside `snps`, the columns `variants` (chrom:pos:other_allele:effect_allele), `c
 
 import re
 from collections.abc import Iterable
+from difflib import get_close_matches
 from itertools import chain
 from typing import Any
 from urllib.parse import quote, unquote
@@ -174,19 +175,27 @@ def _snp_table(
 
 
 def _check_traits(table: pd.DataFrame, study: Study, name: str) -> list[str]:
-    """Rows for traits outside this run stay in the catalog, where no trait is offered them."""
+    """Rows for the table's unselected traits stay in the catalog, and no trait is offered them."""
     named = table["trait"]
     other = (named != "") & ~named.isin(study.traits)
     if not study.traits or not other.any():
         return []
-    remedy = f"The study has the traits {examples(study.traits, 8)}. Spell it the same way."
-    respelled = named.str.casefold().isin([trait.casefold() for trait in study.traits])
-    several = named.map(lambda cell: len(set(_split(cell)) & set(study.traits)) > 0)
-    _refuse(table, other & respelled, "trait", name, remedy)
-    _refuse(table, other & several, "trait", name, "Name one trait in a row, or none for all.")
+    known = [*study.trait_columns, *([study.curve_name] if study.is_timecourse else [])]
+    if (unknown := other & ~named.isin(known)).any():
+        cell = named[unknown].iloc[0]
+        if len(set(_split(cell)) & set(known)) > 1:
+            _refuse(table, unknown, "trait", name, "Name one trait in a row, or none for all.")
+        close = get_close_matches(cell, known, 3)
+        remedy = (
+            f"The trait table has the columns {examples(dict.fromkeys([*close, *known]), 8)}. "
+            "Spell it the same way. If the catalog was written for another trait table, remove "
+            "that trait's rows, or empty their trait cells to offer them to every trait."
+        )
+        _refuse(table, unknown, "trait", name, remedy)
     if (named != "").all() and not set(study.traits) <= set(named):
         bare = [trait for trait in study.traits if trait not in set(named)]
-        _refuse(table, other, "trait", name, f"No row is for {examples(bare)}. {remedy}")
+        remedy = f"No row is for {examples(bare)}. Add some, or choose traits (trait=, --trait)."
+        _refuse(table, other, "trait", name, remedy)
     return [
         f"{other.sum():,} rows of {name} are for traits that are not in this run "
         f"({examples(named[other].unique(), 8)}), and are not used."

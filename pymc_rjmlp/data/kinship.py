@@ -33,6 +33,7 @@ class Kinship:
     def __init__(self, choice: Any, genotypes: Genotypes, members: np.ndarray) -> None:
         """`genotypes` holds everyone genotyped; `members` are the study's positions in it."""
         self._build: Callable[[], np.ndarray] | None = None
+        self.genotypes: Genotypes | None = None  # those that the matrix is computed from
         word = choice.lower() if isinstance(choice, str) else None
         if choice is None or choice is False or word == "none":
             self.note = "Kinship is not used, as asked."
@@ -50,8 +51,8 @@ class Kinship:
         self.note = f"Kinship is {'estimated from the genotypes' if needed else 'not used'}: {why}."
         if needed:
             _check_size(len(members))
-            thinned = genotypes.take(snps=_spread(snps, MAX_SNPS), individuals=members)
-            self._build = partial(realised_kinship, thinned)
+            self.genotypes = genotypes.take(snps=_spread(snps, MAX_SNPS), individuals=members)
+            self._build = partial(realised_kinship, self.genotypes)
 
     @property
     def is_used(self) -> bool:

@@ -65,6 +65,8 @@ class Study:
         Individuals x traits, in the order of the genotypes, with NaN where unobserved.
     covariates : DataFrame
         Individuals x numeric columns and indicators of factors, without the intercept.
+    trait_columns : list of str
+        The names of all the trait table's columns, selected or not.
     notes : list of str
         What was matched, dropped and chosen.
     """
@@ -87,6 +89,7 @@ class Study:
             if not 0 <= value <= top:
                 raise ValueError(f"{option} is {value}, but must be a share from 0 to {top}.")
         self.notes: list[str] = []
+        self.trait_columns: list[str] = []
         everyone = Genotypes.read(genotypes, region)
         self._note(
             f"Read {everyone.n_snps:,} SNPs in {everyone.n_individuals:,} individuals.",
@@ -148,6 +151,11 @@ class Study:
         return self._kinship.matrix
 
     @property
+    def kinship_genotypes(self) -> Genotypes | None:
+        """The genotypes that `kinship` is computed from, unless it was given or is not used."""
+        return self._kinship.genotypes
+
+    @property
     def has_kinship(self) -> bool:
         """Whether `kinship` is a matrix, without the cost of building it."""
         return self._kinship.is_used
@@ -200,6 +208,7 @@ class Study:
             raise ValueError("There are no traits. Give their table (phenotypes=, --phenotypes).")
         else:
             return Traits(pd.DataFrame(index=known)), np.ones(len(known), dtype=bool)
+        self.trait_columns = list(table.cells.columns)
         kept = table.match(known)
         traits = read_traits(table, known, trait, timecourse)
         ids = traits.values.index

@@ -96,6 +96,15 @@ def test_refusals_name_the_place_and_the_value(read, text, message):
         read(text)
 
 
+def test_a_misspelled_trait_is_told_from_an_unselected_one(read):
+    text = "transcript|snps|trait/G|a|/G|b|mass/H|c|{}"
+    for study in (make_study(trait="height"), STUDY.select("height")):
+        assert "not in this run ('mass')" in " ".join(read(text.format("height"), study).notes)
+        with pytest.raises(ValueError, match=r"line 4.*'mas'.*'mass', 'height'.*another trait"):
+            read(text.format("mas"), study)
+    assert len(read(text.format("mas"), Study(STUDY.genotypes))) == 3
+
+
 def test_unmatched_snps_are_counted_and_never_promote_a_poor_pattern(read):
     catalog = read("transcript|snps|weight/G|a|1/G|b,x|1/H|y|99/H|c|1/K|z|1/L|d|9/L|x|1")
     assert catalog.to_frame()["snps"].tolist() == ["a", "c", "d"]

@@ -120,10 +120,10 @@ class Genotypes:
         assert self.dosages is not None
         return self.dosages[rows].copy() if isinstance(rows, slice) else self.dosages[rows]
 
-    def blocks(self) -> Iterator[slice]:
-        """Runs of SNPs that are small enough to unpack at once."""
-        step = chunk_size(self.n_individuals)
-        return (slice(start, start + step) for start in range(0, self.n_snps, step))
+    def blocks(self, n_snps: int | None = None) -> Iterator[slice]:
+        """Runs of our SNPs, or of `n_snps` others, that are small enough to unpack at once."""
+        step, end = chunk_size(self.n_individuals), self.n_snps if n_snps is None else n_snps
+        return (slice(start, start + step) for start in range(0, end, step))
 
     def take(self, snps: Any = None, individuals: Any = None) -> "Genotypes":
         """The SNPs and individuals at these positions. Asking for all of them copies nothing."""

@@ -8,6 +8,7 @@ import pymc as pm
 import xarray as xr
 
 from pymc_rjmlp.inference.graph import Variable, params_of, part_of, values_at
+from pymc_rjmlp.inference.likelihood import Likelihood
 from pymc_rjmlp.inference.runner import STATS
 from pymc_rjmlp.inference.step import outcomes
 from pymc_rjmlp.io.files import examples
@@ -20,6 +21,7 @@ _VERSIONS = {
     name: version(name) for name in ("pymc-rjmlp", "pymc", "pytensor", "arviz", "numba", "numpy")
 }
 _N_PRIOR_DRAWS = 20
+_N_OFFSET_DRAWS = 250  # per chain
 
 
 def annotate(idata: Any, model: Any = None, *, settings: dict[str, Any] | None = None) -> Any:
@@ -115,6 +117,9 @@ def _annotate_regression(
     groups["posterior"] = posterior
 
     tables = build_tables(catalog, results)
+    is_polygenic = isinstance(law, Likelihood) and catalog.study.kinship_genotypes is not None
+    if is_polygenic and "offset" in params_of(outcome):
+        draws["less_offset"] = _less_offset(model, outcome, posterior)
     tables |= law.tables(draws, tables)
     groups |= {f"{outcome.name}_{name}": store.as_dataset(table) for name, table in tables.items()}
     return {
@@ -138,6 +143,21 @@ def _prior_summary(model: Any, patterns: Variable, prior: Any, posterior: xr.Dat
     draws = [{name: posterior[name].values[0, i] for name in own} for i in picks]
     summaries = [prior.prior_summary(values) for values in values_at(params, model, draws)]
     return (np.mean(part, axis=0) for part in zip(*summaries, strict=True))
+
+
+def _less_offset(model: Any, outcome: Variable, posterior: xr.Dataset) -> np.ndarray:
+    """The traits less the offset's posterior mean; a target's values lack only its initial one."""
+    own = {rv.name: posterior[rv.name].values for rv in model.free_RVs if rv.name in posterior}
+    step = -(-posterior.sizes["draw"] // _N_OFFSET_DRAWS)
+    draws = [
+        {name: values[chain, draw] for name, values in own.items()}
+        for chain in range(posterior.sizes["chain"])
+        for draw in range(0, posterior.sizes["draw"], step)
+    ]
+    (observed,) = values_at({"y": model.rvs_to_values[outcome]}, model, [{}])
+    offsets = values_at({"offset": params_of(outcome)["offset"]}, model, draws)
+    mean = np.mean([at["offset"] for at in offsets], axis=0)
+    return outcome.owner.op.law.as_matrix(observed["y"]) - mean
 
 
 def _constant_patterns(catalog: Any, varies: np.ndarray) -> list[str]:

@@ -8,6 +8,7 @@ import pytensor.tensor as pt
 from scipy import special
 
 from pymc_rjmlp.data.targets import Target
+from pymc_rjmlp.inference.background_weights import background_tables
 from pymc_rjmlp.inference.graph import ImproperPriorError, Law, Variable
 from pymc_rjmlp.inference.structure_prior import StructurePrior
 from pymc_rjmlp.kernels.columns import column_values
@@ -216,6 +217,10 @@ class Likelihood(Law):
         self, seed: Any, sigma2: np.ndarray, **params: Any
     ) -> dict[str, Any]:
         return {"offset": self._whiten(self.as_matrix(seed) * self._residual(**params)) / sigma2}
+
+    def tables(self, draws: dict[str, np.ndarray], usual: dict[str, Any]) -> dict[str, Any]:
+        genotypes = self.catalog.study.kinship_genotypes
+        return {} if genotypes is None else background_tables(genotypes, self.targets, draws)
 
     def summarise(
         self, t: int, draws: dict[str, np.ndarray]

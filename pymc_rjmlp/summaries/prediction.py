@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from pymc_rjmlp.data.covariates import encode_covariates
 from pymc_rjmlp.data.genotypes import Genotypes
 from pymc_rjmlp.summaries.curves import predict_curves
+from pymc_rjmlp.summaries.prediction_background import NewBackground
 from pymc_rjmlp.summaries.prediction_columns import NewColumns
 from pymc_rjmlp.summaries.store import Fit
 
@@ -29,7 +30,8 @@ def predict(
     name: str | None = None,
 ) -> pd.DataFrame:
     """Individuals × traits: the posterior mean of each trait, averaged over structures.
-    For a time course the columns are its times.
+    For a time course the columns are its times. Under kinship computed from the genotypes, a scalar
+    trait's prediction includes its polygenic background.
 
     SNPs are matched by id or position, and their alleles realigned. A missing call or an absent SNP
     counts as its training mean. `attrs["notes"]` says what was matched, and `attrs["absent"]` lists
@@ -52,27 +54,36 @@ def predict(
     if noise and interval is None:
         raise ValueError("noise widens the interval, so give one (interval=0.95, --interval 0.95).")
     genotypes = Genotypes.read(genotypes, region)
-    columns = NewColumns(fit, genotypes)
+    columns, background = NewColumns(fit, genotypes), NewBackground(fit, genotypes)
     coded = encode_covariates(covariates, fit.about["covariates"], genotypes)
     design = np.vstack([np.ones(len(coded)), coded.to_numpy().T])
 
     if "curves" in fit.about["tables"]:
         predicted = predict_curves(fit, columns, design, interval, noise)
     else:
-        predicted = _predict_traits(fit, columns, design, interval, noise)
+        predicted = _predict_traits(fit, columns, background, design, interval, noise)
 
     left_out = _left_out(fit, covariates)
-    for note in columns.notes:
-        _log.log(logging.WARNING if columns.absent else logging.INFO, note)
+    for part in (columns, background):
+        for note in part.notes:
+            _log.log(logging.WARNING if part.absent else logging.INFO, note)
     for note in left_out:
         _log.warning(note)
     table = pd.DataFrame(predicted, genotypes.individuals.rename("id"))
-    table.attrs = {"notes": columns.notes + left_out, "absent": columns.absent}
+    table.attrs = {
+        "notes": columns.notes + background.notes + left_out,
+        "absent": list(dict.fromkeys(columns.absent + background.absent)),
+    }
     return table
 
 
 def _predict_traits(
-    fit: Fit, columns: NewColumns, design: np.ndarray, interval: float | None, noise: bool
+    fit: Fit,
+    columns: NewColumns,
+    background: NewBackground,
+    design: np.ndarray,
+    interval: float | None,
+    noise: bool,
 ) -> dict[str, np.ndarray]:
     patterns, effects, coefficients, sigma2 = (
         (draws := fit.draws(part)).reshape(-1, *draws.shape[2:])
@@ -86,21 +97,30 @@ def _predict_traits(
             (effects[:, t][used], (np.nonzero(used)[0], places[used])), (len(used), len(values))
         )
         predicted[trait] = coefficients[:, t].mean(axis=0) @ design + loci.mean(axis=0) @ values
+        predicted[trait] += background.mean[t]
         if interval is None:
             continue
         if taken := {f"{trait}_lower", f"{trait}_upper"} & set(fit.traits):
             raise ValueError(f"The trait {min(taken)!r} has an interval's name. Rename it.")
-        errors = np.sqrt(sigma2[:, t]) * _normal_scores(len(used)) * noise
+        errors = np.sqrt(sigma2[:, t]) * _normal_scores(len(used))
+        # The background's variance given the relatives would need their genotypes. Its prior
+        # variance is an upper bound.
+        h = background.heritability[t]
+        spread = np.sqrt(h * background.self_kinship + (1 - h) * noise)
         step = max(_CELLS_AT_ONCE // len(used), 1)
         bounds = [
             np.quantile(
-                coefficients[:, t] @ design[:, rows] + loci @ values[:, rows] + errors[:, None],
+                coefficients[:, t] @ design[:, rows]
+                + loci @ values[:, rows]
+                + np.outer(errors, spread[rows]),
                 [(1 - interval) / 2, (1 + interval) / 2],
                 axis=0,
             )
             for rows in (slice(low, low + step) for low in range(0, design.shape[1], step))
         ]
-        predicted[f"{trait}_lower"], predicted[f"{trait}_upper"] = np.hstack(bounds)
+        predicted[f"{trait}_lower"], predicted[f"{trait}_upper"] = (
+            np.hstack(bounds) + background.mean[t]
+        )
     return predicted
 
 
@@ -115,6 +135,7 @@ def _left_out(fit: Fit, covariates: Any) -> list[str]:
         notes.append("The model has an offset, which is left out. Add it for these individuals.")
     if covariates is not None and all("design" in entry for entry in fit.about["covariates"]):
         notes.append("The fit was given no covariates, so these are not used.")
-    if fit.table("traits")["heritability"].gt(0).any():
+    has_background = fit.table("traits")["heritability"].gt(0).any()
+    if has_background and "background" not in fit.about["tables"]:
         notes.append("The predictions use the loci and the covariates, not the relatives' traits.")
     return notes

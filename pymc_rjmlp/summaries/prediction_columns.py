@@ -59,14 +59,20 @@ class NewColumns:
 
 
 def locate(genotypes: Genotypes, snps: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """`Genotypes.locate`, where a SNP that nobody has a call for counts as absent."""
-    rows, flipped = genotypes.locate(snps)
+    """`locate_called`, which must find at least one SNP."""
+    rows, flipped = locate_called(genotypes, snps)
     if (rows < 0).all():
         raise ValueError(
             f"None of the fit's SNPs (such as {examples(snps['snp'])}) is in the new genotypes "
             f"(such as {examples(genotypes.snps['snp'])}). They are matched by id, or else by "
             "position, and their alleles must agree: check the genome build and the strand."
         )
+    return rows, flipped
+
+
+def locate_called(genotypes: Genotypes, snps: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """`Genotypes.locate`, where a SNP that nobody has a call for counts as absent."""
+    rows, flipped = genotypes.locate(snps)
     if genotypes.missing_rate is not None:
         rows[genotypes.missing_rate[rows] == 1] = -1
     return rows, flipped & (rows >= 0)

@@ -54,11 +54,14 @@ def from_groups(groups: Mapping[str, xr.Dataset]) -> Any:
 
 
 def as_dataset(table: pd.DataFrame) -> xr.Dataset:
-    """A text column repeats a few names, so it is kept as their numbers beside `<name>_labels`."""
+    """A text column repeats a few names, so it is kept as their numbers beside `<name>_labels`.
+    A column of equally long arrays is kept as a matrix."""
     variables = {}
     for name, column in table.items():
         if column.dtype.kind in "biuf":
             variables[name] = xr.Variable("row", column.to_numpy())
+        elif len(column) and isinstance(column.iloc[0], np.ndarray):
+            variables[name] = xr.Variable(("row", f"{name}_item"), np.stack(column.tolist()))
         else:
             codes, labels = pd.factorize(column, use_na_sentinel=False)
             variables[name] = xr.Variable("row", codes.astype(np.int32))
@@ -68,10 +71,14 @@ def as_dataset(table: pd.DataFrame) -> xr.Dataset:
 
 def as_table(dataset: xr.Dataset) -> pd.DataFrame:
     variables = dataset.variables
-    columns = {name: column.values for name, column in variables.items() if "row" in column.dims}
+    columns: dict[Any, Any] = {
+        name: column.values for name, column in variables.items() if "row" in column.dims
+    }
     for name, codes in columns.items():
         if (labels := variables.get(f"{name}_labels")) is not None:
             columns[name] = pd.Series(labels.values.astype(object), dtype="str").array.take(codes)
+        elif codes.ndim == 2:
+            columns[name] = list(codes)
     return pd.DataFrame(columns)
 
 

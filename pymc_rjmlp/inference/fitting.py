@@ -113,13 +113,14 @@ def fit_traits(
 def _next_sweeps(sweeps: int, shortfall: float, most: float, turn: int) -> int:
     """Sweeps per draw for another round, or 0 if it is not needed or cannot succeed.
 
-    The first retry is modest, because knowing every chain's modes often does more than moves do.
+    They grow in steps, because knowing every chain's modes often does more than moves do. For the
+    same reason a trait that seems far beyond the budget still gets a round or two.
     """
     needed = sweeps * shortfall**2
-    if shortfall <= 1 or sweeps >= most or (turn > 0 and needed > 2 * most):
+    if shortfall <= 1 or sweeps >= most or (turn > 0 and needed > (8 if turn == 1 else 2) * most):
         return 0
-    limit = most if turn > 0 else min(most, sweeps * (3 if needed < 4 * most else 1))
-    return int(np.ceil(min(1.5 * needed, limit)))
+    step = 3 if needed < 8 * most else 1
+    return int(np.ceil(min(1.5 * needed, step * sweeps, most)))
 
 
 def _is_cut_short(idata: Any, settings: Settings) -> bool:

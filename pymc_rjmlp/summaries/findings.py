@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pymc_rjmlp.summaries.interactions import interactions
 from pymc_rjmlp.summaries.matching import SURE
 from pymc_rjmlp.summaries.sets import likely_transcripts, name_transcripts
 from pymc_rjmlp.summaries.store import Fit
@@ -33,7 +34,7 @@ def describe(idata: Any, *, name: str | None = None) -> dict[str, list[str]]:
         for part in ("explained", "background")
         if part in fit.about["variables"] and fit.draws(part).ndim == 3
     }
-    size, text = fit.draws("size"), {}
+    size, text, interacting = fit.draws("size"), {}, interactions(fit)
     for t, trait in enumerate(fit.traits):
         sound = [s for s in signals[trait] if not s.outlier]
         found = [s for s in sound if s.probability >= SURE]
@@ -47,9 +48,16 @@ def describe(idata: Any, *, name: str | None = None) -> dict[str, list[str]]:
         ]
         if not (found or lines):
             lines = [_nothing(0.0 if apart else np.mean(size[:, :, t] > 0))]
+        groups = interacting.get(trait, {})
+        for s in sound:
+            members, interacts = (
+                transcripts.get((trait, s.set), []),
+                any(s.set in g for g in groups),
+            )
+            lines.append(" ".join(_signal(s, copies[trait, s.set], members, interacts)))
         lines += [
-            " ".join(_signal(s, copies[trait, s.set], transcripts.get((trait, s.set), [])))
-            for s in sound
+            _interaction([s.lead_snp for s in sound if s.set in group], probability)
+            for group, probability in groups.items()
         ]
         if not fit.is_sampled:
             lines = [_selected(found)]
@@ -110,7 +118,19 @@ def _selected(found: list[Any]) -> str:
     )
 
 
-def _signal(signal: Any, copies: list[str], transcripts: Members) -> Iterator[str]:
+def _interaction(leads: list[str], probability: float) -> str:
+    loci = (
+        f"the loci at {_listed(leads)}"
+        if len(leads) > 1
+        else f"the locus at {leads[0]} and a SNP that has no signal of its own"
+    )
+    return (
+        f"There is an interaction between {loci} (probability {_chance(probability)}): the effect "
+        "of one depends on the genotype at another."
+    )
+
+
+def _signal(signal: Any, copies: list[str], transcripts: Members, interacts: bool) -> Iterator[str]:
     chance, place = _chance(signal.probability), _place(signal)
     if signal.probability < SURE:
         yield f"Suggestive only: a locus near {place} has probability {chance}."
@@ -124,8 +144,9 @@ def _signal(signal: Any, copies: list[str], transcripts: Members) -> Iterator[st
         yield f"{_listed(copies)} tie: the data cannot tell them apart."
     if np.isfinite(signal.effect):
         allele = f"allele {signal.effect_allele}" if signal.effect_allele else "the effect allele"
+        link = " with its part of an interaction, and on average" if interacts else ", and"
         yield (
-            f"It explains {_percent(signal.variance_explained)} of the variance, and each copy of "
+            f"It explains {_percent(signal.variance_explained)} of the variance{link} each copy of "
             f"{allele} changes the trait by {signal.effect:+.3g} "
             f"(95% interval {signal.effect_lower:.3g} to {signal.effect_upper:.3g})."
         )

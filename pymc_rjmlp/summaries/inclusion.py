@@ -36,6 +36,7 @@ def best(idata: Any, *, name: str | None = None) -> pd.DataFrame:
     fit = Fit(idata, name)
     labels = fit.table("patterns").drop_duplicates("pattern").set_index("pattern")
     labels = labels[["transcript", "snps", "terms"]].to_dict("index")
+    empty = {"transcript": "", "snps": "", "terms": ""}
     patterns, rows = fit.draws("patterns"), []
     for t, trait in enumerate(fit.traits):
         draws = np.ascontiguousarray(patterns[:, :, t].reshape(-1, patterns.shape[-1]))
@@ -44,8 +45,7 @@ def best(idata: Any, *, name: str | None = None) -> pd.DataFrame:
         winner = draws[first[counts == counts.max()].min()]
         for pattern in winner[winner >= 0].tolist() or [-1]:
             rows.append(
-                {"trait": trait, "probability": counts.max() / len(draws)} | labels.get(pattern, {})
+                {"trait": trait, "probability": counts.max() / len(draws)}
+                | labels.get(pattern, empty)
             )
-    return pd.DataFrame(
-        rows, columns=["trait", "transcript", "snps", "probability", "terms"]
-    ).fillna("")
+    return pd.DataFrame(rows, columns=["trait", "transcript", "snps", "probability", "terms"])

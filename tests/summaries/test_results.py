@@ -184,6 +184,24 @@ def test_a_pure_interaction_is_a_finding_with_its_variance(genes):
     assert shares.sum() == pytest.approx(total, abs=0.04)
 
 
+@pytest.mark.parametrize(
+    ("trait", "snps", "interacts"), [("product", "s22,s23", True), ("pair", "s20,s21", False)]
+)
+def test_only_a_real_interaction_is_described_as_one(study, trait, snps, interacts):
+    table = pd.DataFrame({"transcript": ["D"], "snps": snps, "terms": "epistasis"})
+    idata = rj.fit(rj.Catalog.read(study.select([trait]), table), **RUN)
+    text = " ".join(describe(idata)[trait])
+    assert len(rj.signals(idata)) == 2
+    assert ("an interaction between the loci at s2" in text) == interacts
+    assert text.count("on average each copy") == 2 * interacts
+
+
+@pytest.mark.filterwarnings("error::FutureWarning", "error::DeprecationWarning")
+def test_the_best_structure_may_be_empty_for_every_trait(study):
+    idata = rj.fit(rj.Catalog.from_snps(study.select(["null"])), **RUN)
+    assert rj.best(idata)[["transcript", "snps", "terms"]].values.tolist() == [["", "", ""]]
+
+
 def test_a_sure_transcript_is_a_finding_even_if_none_of_its_snps_is(study):
     x = study.genotypes.values([20, 21])
     y = pd.DataFrame({"y": (x.T / x.std(axis=1)).sum(axis=1)}, IDS)

@@ -130,7 +130,14 @@ class Study:
         phenotypes = options.pop("phenotypes", None)
         if phenotypes is None and cross.phenotypes is not None and cross.phenotypes.shape[1]:
             phenotypes = IndividualTable(cross.phenotypes, cross.name)
-        return cls(genotypes, phenotypes, covariates, **options)
+        study = cls(genotypes, phenotypes, covariates, **options)
+        sexes = set(study.genotypes.design.get("sex", ())) - {""}
+        if len(sexes) > 1 and study.covariates.columns.empty:
+            study._note(
+                "The cross has both sexes, but sex is not a covariate. If it affects the trait, "
+                "give a table of id and sex (covariates=, --covariates)."
+            )
+        return study
 
     @property
     def individuals(self) -> pd.Index:
@@ -263,6 +270,12 @@ class Study:
     def _check_traits(self) -> None:
         times = self.times
         if self.is_timecourse and times is None:
+            others = [name for name in self.traits if parse_times([name]) is None]
+            if others and parse_times([n for n in self.traits if n not in others]) is not None:
+                raise ValueError(
+                    f"Among the columns of the time course, {examples(others, 5)} names no time. "
+                    "Remove it, or list the columns that are times (trait=, --trait)."
+                )
             raise ValueError(
                 f"The columns {examples(self.traits, 5)} are not the distinct times of a time "
                 "course. Name them like 4, wk4 or T120, all in the same way, or give a long "

@@ -36,7 +36,7 @@ class Kinship:
         self.genotypes: Genotypes | None = None  # those that the matrix is computed from
         word = choice.lower() if isinstance(choice, str) else None
         if choice is None or choice is False or word == "none":
-            self.note = "Kinship is not used, as asked."
+            self.note = "Kinship is not used."
             return
         if word not in ("auto", "genotypes"):
             _check_size(len(members))

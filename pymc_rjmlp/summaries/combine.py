@@ -30,6 +30,7 @@ def combine(fits: Sequence[Any], traits: Sequence[str]) -> Any:
         for name in ("posterior", "sample_stats")
     }
     order = {trait: place for place, trait in enumerate(traits)}
+    tables = {}
     for name in last.about["tables"]:
         parts = [view.table(name) for view in views]
         if "trait" in parts[0]:
@@ -44,7 +45,11 @@ def combine(fits: Sequence[Any], traits: Sequence[str]) -> Any:
         else:
             table = pd.concat(parts).drop_duplicates()
             table = table.sort_values("pattern", kind="stable") if "pattern" in table else table
-        groups[f"{last.name}_{name}"] = as_dataset(table)
+        tables[name] = table
+    # A replaced fit of a trait leaves behind patterns that nothing refers to.
+    used = pd.concat([tables[name]["pattern"] for name in ("patterns", "transcripts")])
+    tables["members"] = tables["members"][tables["members"]["pattern"].isin(used)]
+    groups |= {f"{last.name}_{name}": as_dataset(table) for name, table in tables.items()}
     facts = read_facts(last.idata)
     notes = dict.fromkeys(note for view in views for note in view.about["notes"])
     facts["regressions"][last.name]["notes"] = list(notes)

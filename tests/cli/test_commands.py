@@ -197,8 +197,6 @@ def test_an_earlier_result_survives_a_full_disk_and_an_interrupt(rjmlp, monkeypa
     assert "No space left" in err
     assert "Resuming: 2 of 2" in rjmlp(f"{FIT} --draws 30 --out out --overwrite")[2]
 
-    # A shell starts its background jobs with interrupts ignored.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     monkeypatch.setattr(rj.ReversibleJump, "step", lambda *_: signal.raise_signal(signal.SIGINT))
     status, _, err = rjmlp(f"{FIT} --cores 1 --out out --overwrite")
     assert status == 130

@@ -73,9 +73,9 @@ class ScalarRunner(Runner):
         n, layout = len(draws[0].scalars), self.prior.catalog.layout
         coefficients = np.zeros((n, len(draws), 1 + self.prior.catalog.study.covariates.shape[1]))
         for t, (target, own) in enumerate(zip(self.law.targets, draws, strict=True)):
-            design, used = target.design, (own.patterns >= 0).any(axis=0).sum()
-            columns = layout.columns_of(own.patterns[:, :used], design.width).reshape(n, -1)
-            effects = own.effects.reshape(n, -1)[:, : columns.shape[1]]
+            design = target.design
+            columns = layout.columns_of(own.patterns, design.width).reshape(n, -1)
+            effects = own.effects.reshape(n, -1)
             spans: dict[bytes, Any] = {}
             for i in np.flatnonzero(own.scalars[:, DEFICIT]):
                 present, key = columns[i] >= 0, columns[i].tobytes()

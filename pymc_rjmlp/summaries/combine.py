@@ -29,6 +29,11 @@ def combine(fits: Sequence[Any], traits: Sequence[str]) -> Any:
         name: _combine_draws([group_of(idata, name) for idata in fits], places, traits)
         for name in ("posterior", "sample_stats")
     }
+    names = last.about["variables"]
+    slot = groups["posterior"][names["patterns"]].dims[-1]
+    # A fit may have needed more slots for a trait that has since been replaced.
+    n_slots = max(int(groups["posterior"][names["size"]].max()), 1)
+    groups["posterior"] = groups["posterior"].isel({slot: slice(n_slots)})
     order = {trait: place for place, trait in enumerate(traits)}
     tables = {}
     for name in last.about["tables"]:

@@ -30,7 +30,7 @@ def digest(*parts: Any) -> str:
             hasher.update(json.dumps(list(part.columns)).encode())
             part = pd.util.hash_pandas_object(part).to_numpy()
         if isinstance(part, np.ndarray):
-            hasher.update(np.ascontiguousarray(part))
+            hasher.update(np.ascontiguousarray(part).data)
             part = part.shape
         hasher.update(json.dumps(part, default=str).encode())
     return hasher.hexdigest()[:32]

@@ -91,7 +91,7 @@ def find_configurations(
     if measured is not None and r2 > _STRONG:
         other = design.new_response()
         design.respond(other, measured[None])
-        product = column_values(design.layout.sources, lead[None])[0] @ other.weighted[0]
+        product = column_values(design.layout.sources, np.array([lead]))[0] @ other.weighted[0]
         left = 1 - product**2 * inverse_norm[lead] / other.now["total"]
         if left * OCCAM ** (2 / design.df) < 1 - r2:
             sampler, cross = _tuned_sampler(design, other, log_prior, rng), other.cross[:, 0]

@@ -188,7 +188,7 @@ class CurveTarget:
 
         def loss(heritability: float) -> float:
             scale = background.variances(heritability) ** -0.5
-            logs = np.log(np.abs(np.linalg.qr(both * scale[:, None], mode="r").diagonal()))
+            logs = np.log(np.abs(np.diagonal(np.linalg.qr(both * scale[:, None], mode="r"))))
             volume = logs[:k].sum() - np.log(scale).sum()
             return len(curves) * volume + (len(both) - k) * logs[k:].sum()
 

@@ -57,7 +57,7 @@ def _move_r(chain: Chain, rng: np.random.Generator, effects: np.ndarray) -> floa
     shrink = prior.g / (1.0 + prior.g)
     total = prior.gamma + chain.response.now.total
     left = max(total - shrink * state.n.explained, 1e-15 * total)
-    sigma2 = 0.5 * left / rng.standard_gamma(prior.shape)
+    sigma2 = 0.5 * left / rng.standard_gamma(prior.power)
     solution = state.cholesky[state.n.rank]  # the first unused row
     slot = state.n.active - 1
     for i in range(state.n.rank - 1, -1, -1):

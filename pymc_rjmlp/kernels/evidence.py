@@ -9,23 +9,23 @@ from pymc_rjmlp.kernels.jit import inlined, inner
 
 
 @inlined
-def log_evidence(penalty: float, shape: float, scale: float, rank: float, fit: float) -> float:
+def log_evidence(penalty: float, power: float, scale: float, rank: float, fit: float) -> float:
     """Log Bayes factor against the covariates alone, where `fit` is y'Py.
 
-    Unknown noise (shape > 0):  −d·penalty − shape·log(1 − scale·y'Py)
-    Known noise (shape = 0):    −d·penalty + scale·y'Py
+    Unknown noise (power > 0):  −d·penalty − power·log(1 − scale·y'Py)
+    Known noise (power = 0):    −d·penalty + scale·y'Py
 
     Scalar traits take the first form. Curves, given their residual covariance, take the second.
     """
     left = 1.0 - scale * fit
-    gain = -shape * log_positive(left if left > 1e-15 else 1e-15) if shape > 0 else scale * fit
+    gain = -power * log_positive(left if left > 1e-15 else 1e-15) if power > 0 else scale * fit
     return gain - rank * penalty
 
 
 @inlined
 def current_log_evidence(prior: Any, n: Any) -> float:
     """The log evidence of a structure with counts `n`."""
-    return log_evidence(prior.penalty, prior.shape, prior.scale, float(n.rank), n.explained)
+    return log_evidence(prior.penalty, prior.power, prior.scale, float(n.rank), n.explained)
 
 
 @inner
@@ -36,7 +36,7 @@ def set_g(prior: Any, now: Any, g: float) -> None:
     """
     prior.g = g
     prior.penalty = 0.5 * np.log1p(g)
-    prior.shape = 0.5 * (prior.nu + now.df)
+    prior.power = 0.5 * (prior.nu + now.df)
     prior.scale = g / (1.0 + g) / (prior.gamma + now.total)
 
 

@@ -155,13 +155,13 @@ def scan(chain: Chain, out: np.ndarray, log_shift: float) -> float:
         _gain_of_columns(block)
     else:
         _gain_of_patterns(chain.menu, block, state.n.rank)
-    penalty, shape, scale = prior.penalty, prior.shape, prior.scale
+    penalty, power, scale = prior.penalty, prior.power, prior.scale
     rank, explained, work, n = float(state.n.rank), state.n.explained, block.work, block.n.patterns
     for i in range(n):
         out[i] = NEVER if state.taken[block.candidate[i]] else work[LOG_PRIOR, i] + log_shift
     for i in range(n):
         fit = explained + work[GAIN, i]
-        out[i] += log_evidence(penalty, shape, scale, rank + work[RANK_GAIN, i], fit)
+        out[i] += log_evidence(penalty, power, scale, rank + work[RANK_GAIN, i], fit)
     best = 4 * NEVER
     for i in range(n):  # in a loop of its own, since it keeps the one above from vectorising
         best = out[i] if out[i] > best else best

@@ -135,7 +135,7 @@ class Chain(NamedTuple):
 
     log_size: (cap + 3,) the log prior of a structure by its size, given the pool's other traits.
     prior: `g`, its InverseGamma prior `g_shape` and `g_scale` (a zero shape fixes g), the noise
-        prior `nu` and `gamma`, and the terms `penalty`, `shape` and `scale` of the evidence.
+        prior `nu` and `gamma`, and the terms `penalty`, `power` and `scale` of the evidence.
     """
 
     gram: Gram
@@ -194,6 +194,6 @@ def new_chain(gram: Gram, menu: Menu, response: Response, cap: int, width: int) 
         moves=np.zeros((2, len(MOVES))),
         n=record(touched=0, sweeps=0),
     )
-    terms = ("g", "g_shape", "g_scale", "nu", "gamma", "penalty", "shape", "scale")
+    terms = ("g", "g_shape", "g_scale", "nu", "gamma", "penalty", "power", "scale")
     prior = record(**dict.fromkeys(terms, 0.0))
     return Chain(gram, menu, response, structure, block, plan, tally, np.zeros(cap + 3), prior)

@@ -47,7 +47,7 @@ def describe(idata: Any, *, name: str | None = None) -> dict[str, list[str]]:
             if transcript not in named
         ]
         if not (found or lines):
-            lines = [_nothing(0.0 if apart else np.mean(size[:, :, t] > 0))]
+            lines = [_nothing(0.0 if apart else float(np.mean(size[:, :, t] > 0)))]
         groups = interacting.get(trait, {})
         for s in sound:
             members, interacts = (

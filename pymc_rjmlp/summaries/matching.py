@@ -40,7 +40,7 @@ def match_signals(
     centres, misses, free = [], 0, np.ones(len(snp), bool)
     while misses < _MAX_MISSES and np.count_nonzero(np.bincount(draw[free])) >= _FAINT * n_draws:
         left = np.bincount(snp[free])
-        seed = left.argmax(keepdims=True)
+        seed = np.atleast_1d(left.argmax())
         r = correlation(seed, everyone)[0]
         r[seed] = 1.0
         cells = nearest(r, free)
@@ -49,7 +49,7 @@ def match_signals(
             counts = np.bincount(snp[cells], minlength=len(everyone))
             seen = np.flatnonzero(counts)
             top = seen[np.argsort(-counts[seen], kind="stable")[:_N_CENTRES]]
-            centre = top[(correlation(top, seen) @ counts[seen]).argmax(keepdims=True)]
+            centre = top[[(correlation(top, seen) @ counts[seen]).argmax()]]
             if centre != seed:
                 r = correlation(centre, everyone)[0]
                 cells = nearest(r, free)

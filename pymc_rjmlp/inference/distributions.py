@@ -1,6 +1,5 @@
 """`Patterns` and `Regression`: the model's two lines inside `pm.Model()`."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,7 +17,6 @@ from pymc_rjmlp.inference.likelihood import Likelihood
 from pymc_rjmlp.inference.structure_prior import StructurePrior
 
 _SIZE_PRIOR_TOP = 60
-_log = logging.getLogger("pymc_rjmlp")
 
 
 def Patterns(

@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 
 from pymc_rjmlp.plots import style
 from pymc_rjmlp.plots.view import TraitView
 from pymc_rjmlp.summaries.store import Fit
 
+BY_RANK = "SNPs by rank (positions unknown)"
 _MAX_NAMED = 15
 _MAX_CHROMOSOMES = 60
 
@@ -52,40 +52,28 @@ def draw_inclusion(view: TraitView, ax: Axes | None) -> Axes:
 
 def _name_signals(ax: Axes, leads: list[tuple[float, str, str]]) -> None:
     """Numbers above the signals, moved aside where they would touch."""
-    left, right = ax.get_xlim()
-    letter = (right - left) * 0.75 * style.SMALL / (ax.bbox.width * 72 / ax.figure.dpi)
-    free = left
+    letter, free = style.letter_width(ax), ax.get_xlim()[0]
     for x, text, colour in sorted(leads):
         x = max(x, free + letter * len(text) / 2)
         ax.text(x, 1.07, text, ha="center", color=colour, weight="bold", **style.plain())
         free = x + letter * (len(text) + 1) / 2
 
 
-def position_unit(span: float) -> tuple[float, str]:
-    """A unit in which the ticks of a stretch this long are short."""
-    return (1e6, "Mb") if span >= 5e4 else (1e3, "kb") if span >= 500 else (1.0, "bp")
-
-
-def has_position(table: pd.DataFrame) -> np.ndarray:
-    return (table["pos"] > 0).to_numpy()
-
-
 def _lay_out(view: TraitView, ax: Axes) -> np.ndarray:
     """Draw the horizontal axis, and return each SNP's place on it."""
-    snps, chromosomes = view.snps, view.fit.table("chromosomes")
-    chromosomes = chromosomes[chromosomes["end"] > 0].drop_duplicates("chrom").set_index("chrom")
+    snps, chromosomes = view.snps, view.chromosomes
     if len(chromosomes) > _MAX_CHROMOSOMES:  # an assembly in scaffolds
         chromosomes = chromosomes[chromosomes.index.isin(snps["chrom"][:_MAX_CHROMOSOMES])]
-    placed = has_position(snps) & snps["chrom"].isin(chromosomes.index).to_numpy()
+    placed = (snps["pos"].notna() & snps["chrom"].isin(chromosomes.index)).to_numpy()
     x = np.cumsum(~placed).astype(float)
     if chromosomes.empty:
         ax.set_xlim(0.5 - 0.02 * len(x), max(len(x), 1) * 1.02 + 0.5)
         ax.locator_params(axis="x", integer=True)
-        ax.set_xlabel("SNPs by rank (positions unknown)")
+        ax.set_xlabel(BY_RANK)
         return x
     lengths = np.maximum((chromosomes["end"] - chromosomes["start"]).to_numpy(float), 1)
     if len(chromosomes) == 1 and placed.all():
-        unit, unit_name = position_unit(lengths[0])
+        unit, unit_name = view.unit(lengths[0])
         start = chromosomes["start"].iloc[0]
         ax.set_xlim((start - 0.02 * lengths[0]) / unit, (start + 1.02 * lengths[0]) / unit)
         ax.ticklabel_format(axis="x", style="plain", useOffset=False)
@@ -107,7 +95,7 @@ def _lay_out(view: TraitView, ax: Axes) -> np.ndarray:
     ax.broken_barh(bands, (-0.04, 1.08), color=style.PALE, lw=0, zorder=0)
     ax.set_xlim(0, total)
     # Name each chromosome whose name clears the one before.
-    letter = total * 0.65 * style.SMALL / (ax.bbox.width * 72 / ax.figure.dpi)
+    letter = style.letter_width(ax)
     ticks, free = {}, -np.inf
     for middle, text in zip(starts + lengths / 2, names, strict=True):
         if middle - letter * len(text) / 2 >= free:

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 
 from pymc_rjmlp.io.files import examples
 from pymc_rjmlp.plots import style
-from pymc_rjmlp.plots.genome import has_position, position_label, position_unit
+from pymc_rjmlp.plots.genes import draw_genes, genes_near
+from pymc_rjmlp.plots.genome import BY_RANK, position_label
 from pymc_rjmlp.plots.view import TraitView
 from pymc_rjmlp.summaries.store import Fit
 
@@ -17,7 +18,6 @@ _R2_EDGES = (0.2, 0.5, 0.8)
 _R2_NAMES = ("r² < 0.2", "0.2–0.5", "0.5–0.8", "≥ 0.8")
 _R2_COLOURS = (style.GREY, *(colormaps["viridis"](shade) for shade in (0.75, 0.42, 0.05)))
 _LEAST_SNPS = 40
-_GENE_ROWS = 3
 
 
 def plot_locus(
@@ -33,8 +33,9 @@ def plot_locus(
 
     From the top: each SNP's own LOD score, shaded by its highest r² with a lead SNP (diamonds);
     inclusion probabilities, with the credible sets; and genes, the probable transcripts in bold.
-    `window` is the distance in base pairs to show on each side. A trait without a signal shows
-    its best single SNP. The upper panels are `ax.child_axes`; a time course has no LOD panel.
+    `window` is the distance to show on each side, in base pairs or, on a genetic map, in cM. A
+    trait without a signal shows its best single SNP. The upper panels are `ax.child_axes`; a time
+    course has no LOD panel.
     """
     return draw_locus(TraitView(Fit(idata, name), trait), ax, signal, window)
 
@@ -46,7 +47,7 @@ def draw_locus(
         known = f"Its signals are {examples(view.sets, 10)}." if view.sets else "It has none."
         raise ValueError(f"{view.trait!r} has no signal {signal!r}. {known}")
     if window is not None and not window > 0:
-        raise ValueError(f"window is {window!r}, but must be a distance in base pairs above 0.")
+        raise ValueError(f"window is {window!r}, but must be a distance above 0.")
     signal = next(iter(view.sets), None) if signal is None else signal
     ax = style.prepare(ax, style.COLUMN, 3.4)
     title = style.short(view.trait, 24) + (
@@ -61,9 +62,9 @@ def draw_locus(
         style.label(ax, title)
         return ax
     lead = _lead(view, signal)
-    if lead["pos"] > 0:
+    if is_placed := pd.notna(lead["pos"]):
         left, right = locus_bounds(view, signal, window)
-        unit, unit_name = position_unit(right - left)
+        unit, unit_name = view.unit(right - left)
         marginal, snps = (
             table[(table["chrom"] == lead["chrom"]) & table["pos"].between(left, right)].assign(
                 x=lambda rows: rows["pos"] / unit
@@ -72,23 +73,23 @@ def draw_locus(
         )
         margin = 0.03 * (right - left) * (window is None)
         left, right = left - margin, right + margin
-        genes = _genes_between(view, lead["chrom"], left, right)
+        genes = () if view.in_cm else genes_near(view, signal, lead["chrom"], left, right)
         x_label = position_label(lead["chrom"], unit_name)
     else:
-        marginal = marginal[~has_position(marginal)].sort_values("lod", ascending=False)
+        marginal = marginal[marginal["pos"].isna()].sort_values("lod", ascending=False)
         marginal = marginal.assign(x=np.arange(1, len(marginal) + 1))
         own = marginal["snp"].isin([lead["snp"], *view.sets.get(signal or 0, [])])
         marginal = marginal.head(marginal["x"][own].to_numpy().max(initial=_LEAST_SNPS))
         snps = view.snps.merge(marginal[["snp", "x"]], on="snp")
-        left, right, unit, genes = 0, len(marginal) + 1, 1.0, pd.DataFrame()
-        x_label = "SNPs by rank (positions unknown)"
+        left, right, unit, genes = 0, len(marginal) + 1, 1.0, ()
+        x_label = BY_RANK
 
     ax.set(xlim=(left / unit, right / unit), ylim=(0, 1), yticks=[])
     ax.spines["left"].set_visible(False)
-    ax.locator_params(axis="x", nbins=5, integer=not lead["pos"] > 0)
+    ax.locator_params(axis="x", nbins=5, integer=not is_placed)
     ax.ticklabel_format(axis="x", style="plain", useOffset=False)
     style.label(ax, title, x_label)
-    floor = _draw_genes(ax, genes, unit) if len(genes) else 0.0
+    floor = draw_genes(ax, genes, unit) if len(genes) else 0.0
     if not view.has_marginal:
         _draw_sets(_panel(ax, floor, 0.92 - floor, "Inclusion"), snps, view)
         return ax
@@ -112,7 +113,7 @@ def locus_bounds(
     lead, marginal = _lead(view, signal), view.marginal
     if window is not None:
         return max(lead["pos"] - window, 0), lead["pos"] + window
-    near = marginal[(marginal["chrom"] == lead["chrom"]) & has_position(marginal)]
+    near = marginal[(marginal["chrom"] == lead["chrom"]) & marginal["pos"].notna()]
     distance = np.abs(near["pos"].to_numpy() - lead["pos"])
     linked = (near["set"] == signal) & (near["r2"] >= _R2_EDGES[1])
     core = (linked | near["snp"].isin(view.sets.get(signal or 0, []))).to_numpy()
@@ -165,48 +166,3 @@ def _draw_sets(ax: Axes, snps: pd.DataFrame, view: TraitView) -> None:
     if n_shown or len(apart):
         style.legend(ax, 3, fontsize=style.SMALL - 0.5)
     style.probability_axis(ax)
-
-
-def _genes_between(view: TraitView, chrom: str, left: float, right: float) -> pd.DataFrame:
-    """The genes in view, with their transcripts' `pip`, the most probable first."""
-    genes = view.fit.table("genes")
-    genes = genes[(genes["chrom"] == chrom) & (genes["end"] >= left) & (genes["start"] <= right)]
-    pips = dict(view.table("transcripts")[["transcript", "pip"]].to_numpy().tolist())
-    genes = genes.assign(pip=[pips.get(gene, 0.0) for gene in genes["gene"]])
-    return genes.sort_values("pip", ascending=False, kind="stable")
-
-
-def _draw_genes(ax: Axes, genes: pd.DataFrame, unit: float) -> float:
-    """Name the genes that fit, under a line of all if some do not. Returns the height used."""
-    left, right = ax.get_xlim()
-    points = np.array(ax.bbox.size) * 72 / ax.figure.dpi
-    letter, line = (right - left) * 0.7 * style.SMALL / points[0], 1.5 * style.SMALL / points[1]
-    starts, ends = (np.clip(genes[end].to_numpy() / unit, left, right) for end in ("start", "end"))
-    widths = np.maximum(ends - starts, letter / 5)
-    taken: list[list[tuple[float, float]]] = [[] for _ in range(_GENE_ROWS)]
-    named = []
-    for gene, pip, start, width in zip(genes["gene"], genes["pip"], starts, widths, strict=True):
-        text = style.short(gene, 18) + (f" ({pip:.2f})" if pip >= 0.1 else "")
-        length = letter * (len(text) + 1)
-        # The name goes to the right of the gene, or to its left at the edge.
-        after = start + width + length <= right
-        low, high = (start, start + width + length) if after else (start - length, start + width)
-        for row, spans in enumerate(taken):
-            if low >= left and all(high < a or low > b for a, b in spans):
-                spans.append((low, high))
-                named.append((row, text, pip, start, width, after))
-                break
-    n_rows = 1 + max((entry[0] for entry in named), default=0)
-    for row, text, pip, start, width, after in named:
-        y, colour = (n_rows - row - 0.3) * line, style.RED if pip >= 0.1 else style.DARK
-        ax.plot([start, start + width], [y, y], color=colour, lw=3.5, solid_capstyle="butt")
-        ax.text(
-            start + width + letter / 3 if after else start - letter / 3, y, text, color=colour,
-            ha="left" if after else "right", va="center_baseline", style="italic",
-            weight="bold" if pip >= 0.1 else "normal", **style.plain(),
-        )  # fmt: skip
-    if len(named) < len(genes):
-        n_rows += 1
-        band = ((n_rows - 0.5) * line, 0.35 * line)
-        ax.broken_barh(list(zip(starts, widths, strict=True)), band, color=style.GREY, lw=0)
-    return min((n_rows + 0.4) * line, 0.5)

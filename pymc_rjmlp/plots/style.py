@@ -38,6 +38,12 @@ def plain(size: float = SMALL) -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontsize": size}
 
 
+def letter_width(ax: Axes) -> float:
+    """About how wide a small letter is, in the units of the horizontal axis."""
+    left, right = ax.get_xlim()
+    return (right - left) * 0.7 * SMALL / (ax.bbox.width * 72 / ax.figure.dpi)
+
+
 def label(ax: Axes, title: str = "", x: str = "", y: str = "") -> None:
     # A given height spares matplotlib a search for one, which measures every tick.
     ax.set_title(title, loc="left", y=1.0, pad=5, **plain(FONT + 1))

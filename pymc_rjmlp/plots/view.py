@@ -13,7 +13,10 @@ from pymc_rjmlp.summaries.store import Fit
 
 
 class TraitView:
-    """`summaries` may hold `signals` and `credible_sets`, where the caller has them already."""
+    """`summaries` may hold `signals` and `credible_sets`, where the caller has them already.
+
+    In its tables `pos` is NaN where unknown, and in cM for a cross that has only a genetic map.
+    """
 
     def __init__(
         self, fit: Fit, trait: str | None, summaries: Mapping[str, pd.DataFrame] | None = None
@@ -25,7 +28,29 @@ class TraitView:
         self.fit, self.trait, self._summaries = fit, str(trait), summaries
 
     def _own(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table[table["trait"] == self.trait].reset_index(drop=True)
+        table = table[table["trait"] == self.trait].reset_index(drop=True)
+        if "pos" in table:
+            table["pos"] = table["cm"] if self.in_cm else table["pos"].where(table["pos"] > 0)
+        return table
+
+    @cached_property
+    def in_cm(self) -> bool:
+        table = self.fit.table("chromosomes")
+        return "cm_end" in table and not table["end"].any()
+
+    @cached_property
+    def chromosomes(self) -> pd.DataFrame:
+        """By `chrom`, the `start` and `end` of those whose SNPs have positions."""
+        table = self.fit.table("chromosomes").drop_duplicates("chrom").set_index("chrom")
+        if self.in_cm:
+            return table.assign(start=table["cm_start"], end=table["cm_end"]).dropna()
+        return table[table["end"] > 0]
+
+    def unit(self, span: float) -> tuple[float, str]:
+        """The size and name of a unit in which the ticks of a stretch this long are short."""
+        if self.in_cm:
+            return 1.0, "cM"
+        return (1e6, "Mb") if span >= 5e4 else (1e3, "kb") if span >= 500 else (1.0, "bp")
 
     def table(self, name: str) -> pd.DataFrame:
         return self._own(self.fit.table(name))
@@ -67,6 +92,11 @@ class TraitView:
         table = self._own(self._summary("credible_sets", credible_sets))
         table = table[table["level"] == "snp"]
         return {s: table["member"][table["set"] == s].tolist() for s in self.signals["set"]}
+
+    def transcripts(self, signal: int | None) -> list[str]:
+        """Those that carry a signal in any draw."""
+        table = self.table("sets")
+        return table["member"][(table["level"] == "transcript") & (table["set"] == signal)].tolist()
 
     def _summary(self, name: str, compute: Any) -> pd.DataFrame:
         if self._summaries is not None:

@@ -8,12 +8,12 @@ import pandas as pd
 from pymc_rjmlp.summaries.store import Fit
 
 SMALLEST_PIP = 5e-4
-COLUMNS = {
+_COLUMNS = {
     "transcript": ["transcript", "pip", "mcse", "prior", "best_pattern"],
     "pattern": ["transcript", "snps", "terms", "pip", "mcse", "pattern"],
     "snp": [
         *("snp", "chrom", "pos", "effect_allele", "other_allele"),
-        *("pip", "mcse", "effect", "effect_sd"),
+        *("pip", "mcse", "effect", "effect_sd", "cm"),
     ],
 }
 
@@ -25,10 +25,12 @@ def inclusion(idata: Any, by: str = "transcript", *, name: str | None = None) ->
     negligible `pip` are left out. A SNP's `effect` is its posterior mean per copy of the effect
     allele, counting zero where it is not included.
     """
-    if by not in COLUMNS:
+    if by not in _COLUMNS:
         raise ValueError(f"by is {by!r}, but must be 'transcript', 'pattern' or 'snp'.")
     table = Fit(idata, name).table(f"{by}s")
-    return table.loc[table["pip"] >= SMALLEST_PIP, ["trait", *COLUMNS[by]]].reset_index(drop=True)
+    return table.filter(["trait", *_COLUMNS[by]])[table["pip"] >= SMALLEST_PIP].reset_index(
+        drop=True
+    )
 
 
 def best(idata: Any, *, name: str | None = None) -> pd.DataFrame:

@@ -6,19 +6,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pymc_rjmlp.summaries.matching import SURE
 from pymc_rjmlp.summaries.store import Fit
 
-SET_COLUMNS = ["trait", "set", "level", "member", "pip", "coverage", "purity", "group"]
-SIGNAL_COLUMNS = [
+_SET_COLUMNS = ["trait", "set", "level", "member", "pip", "coverage", "purity", "group"]
+_SIGNAL_COLUMNS = [
     *("trait", "set", "lead_snp", "chrom", "pos", "n_snps", "probability", "through_transcript"),
     *("transcripts", "variance_explained", "effect_allele", "effect", "effect_lower"),
-    *("effect_upper", "sign_agrees", "outlier"),
+    *("effect_upper", "sign_agrees", "outlier", "cm"),
 ]
 _KEY = ["trait", "set", "level"]
 _N_NAMED = 8
+# Transcripts, each with its `pip` and its `group`.
+Members = list[tuple[str, float, int]]
 
 
-def credible_sets(idata: Any, coverage: float = 0.95, *, name: str | None = None) -> pd.DataFrame:
+def credible_sets(idata: Any, coverage: float = SURE, *, name: str | None = None) -> pd.DataFrame:
     """For each signal, the fewest SNPs and the fewest transcripts that hold it with `coverage`.
 
     There is a row per member, best first. A set's `coverage` is the share of the draws in which at
@@ -46,16 +49,15 @@ def credible_sets(idata: Any, coverage: float = 0.95, *, name: str | None = None
     )
     for (number, trait, level), members in groupby(rows, key=lambda row: row[:3]):
         contents.setdefault((trait, level, frozenset(row[3] for row in members)), number)
-    table = table.loc[table["number"].isin(list(contents.values())), SET_COLUMNS]
+    table = table.loc[table["number"].isin(list(contents.values())), _SET_COLUMNS]
     return table.astype({"set": np.int64, "group": np.int64}).reset_index(drop=True)
 
 
-def likely_transcripts(fit: Fit) -> dict[tuple[str, int], list[tuple[str, float, int]]]:
-    """By trait and set: the transcripts that hold 95% of what transcripts hold of the signal,
-    each with its `pip` and `group`."""
+def likely_transcripts(fit: Fit) -> dict[tuple[str, int], Members]:
+    """By trait and set: the transcripts that hold 95% of what transcripts hold of the signal."""
     table = fit.table("sets")
     table = table[table["level"] == "transcript"]
-    table = table[table["before"] < 0.95 * table.groupby(_KEY)["coverage"].transform("max")]
+    table = table[table["before"] < SURE * table.groupby(_KEY)["coverage"].transform("max")]
     columns = (table[key].tolist() for key in ("trait", "set", "member", "pip", "group"))
     return {
         key: [row[2:] for row in rows]
@@ -63,8 +65,13 @@ def likely_transcripts(fit: Fit) -> dict[tuple[str, int], list[tuple[str, float,
     }
 
 
-def name_transcripts(members: list[tuple[str, float, int]]) -> str:
-    named = ", ".join(f"{member} ({pip:.2f})" for member, pip, _ in members[:_N_NAMED])
+def two_decimals(probability: float) -> str:
+    """Never rounded up to the threshold of a finding, which it would then seem to have reached."""
+    return f"{probability if probability >= SURE else min(probability, SURE - 0.01):.2f}"
+
+
+def name_transcripts(members: Members) -> str:
+    named = ", ".join(f"{member} ({two_decimals(pip)})" for member, pip, _ in members[:_N_NAMED])
     return named + (f" and {len(members) - _N_NAMED} more" if len(members) > _N_NAMED else "")
 
 
@@ -75,6 +82,7 @@ def signals(idata: Any, *, name: str | None = None) -> pd.DataFrame:
     interval, is per copy of the lead SNP's effect allele, given that this SNP is included.
     `sign_agrees` is the probability that the allele that raises the leading transcript also raises
     the trait. `outlier` is the id of an individual without whom the signal vanishes, or "".
+    A cross with a genetic map adds `cm`.
     """
     fit = Fit(idata, name)
     table, likely = fit.table("signals"), likely_transcripts(fit)
@@ -82,4 +90,4 @@ def signals(idata: Any, *, name: str | None = None) -> pd.DataFrame:
         name_transcripts([member for member in likely.get(key, []) if member[1] >= 0.005])
         for key in zip(table["trait"], table["set"], strict=True)
     ]
-    return table.assign(transcripts=pd.array(text, dtype="str"))[SIGNAL_COLUMNS]
+    return table.assign(transcripts=pd.array(text, dtype="str")).filter(_SIGNAL_COLUMNS)

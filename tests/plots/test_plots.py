@@ -11,8 +11,8 @@ from matplotlib.text import Text
 
 import pymc_rjmlp as rj
 from pymc_rjmlp.plots.style import short
-from pymc_rjmlp.summaries.store import Fit, as_dataset, from_groups, groups_of
-from tests.reference.hostile import FORMULA, MARKUP, NULL, SNP, hostile_fit
+from pymc_rjmlp.summaries.store import Fit
+from tests.reference.hostile import FORMULA, MARKUP, NULL, SCRIPT, SNP, hostile_fit, with_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing from")
 OF_ONE_TRAIT = ["plot_inclusion", "plot_locus", "plot_size", "plot_effects", "plot_trace"]
@@ -32,11 +32,6 @@ def points(ax):
     return np.concatenate(
         [line.get_xydata() for line in ax.lines if line.get_linestyle() == "None"]
     )
-
-
-def with_tables(**tables):
-    changed = {f"y_{name}": as_dataset(table) for name, table in tables.items()}
-    return from_groups(groups_of(hostile_fit()) | changed)
 
 
 @pytest.mark.parametrize("trait", [FORMULA, NULL])
@@ -76,6 +71,26 @@ def test_a_locus_shows_its_lead_and_its_genes():
         x, y = points(panel).T
         assert x[y.argmax()] == pytest.approx(0.6)
     assert "$a_$" in texts(ax) and "far" not in texts(ax)
+
+
+@pytest.mark.parametrize(("start", "label"), [(100, '← "><scrip'), (1_900_000, "(1.00) →")])
+def test_a_locus_points_to_its_transcript_beyond_the_window(start, label):
+    genes = pd.DataFrame({"gene": [SCRIPT], "chrom": "1", "start": start, "end": start + 10})
+    assert label in texts(rj.plot_locus(with_tables(genes=genes), window=300_000, ax=axes()))
+
+
+def test_a_genetic_map_is_drawn_in_centimorgans():
+    fit = Fit(hostile_fit())
+    tables = {
+        name: fit.table(name).assign(cm=lambda table: table["pos"] / 2e4, pos=0)
+        for name in ("snps", "marginal", "signals")
+    }
+    extent = fit.table("chromosomes").assign(start=0, end=0, cm_start=0.0, cm_end=100.0)
+    idata = with_tables(**tables, chromosomes=extent)
+    ax = rj.plot_locus(idata, FORMULA, window=10, ax=axes())
+    assert (ax.get_xlim(), ax.get_xlabel()) == ((20, 40), "Chromosome 1 (cM)")
+    ax = rj.plot_inclusion(idata, FORMULA, ax=axes())
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["1", "2"]
 
 
 @pytest.mark.parametrize("plot", ["plot_inclusion", "plot_locus"])

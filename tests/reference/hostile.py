@@ -9,6 +9,7 @@ import pandas as pd
 from bed_reader import to_bed
 
 import pymc_rjmlp as rj
+from pymc_rjmlp.summaries.store import as_dataset, from_groups, groups_of
 
 FORMULA, MARKUP, NULL = "=1+1", "<b>x</b>", r"$\frac{$ 体重"
 SCRIPT, SNP = '"><script>alert(1)</script>', "@SUM(A1)"
@@ -38,3 +39,8 @@ def hostile_fit():
         study = rj.Study(Path(folder, "g.bed"), traits, kinship="none")
     rows = pd.DataFrame({"transcript": [SCRIPT * (snp == SNP) for snp in snps], "snps": snps})
     return rj.fit(rj.Catalog.read(study, rows), random_seed=1, cores=1, progressbar=False)
+
+
+def with_tables(**tables):
+    changed = {f"y_{name}": as_dataset(table) for name, table in tables.items()}
+    return from_groups(groups_of(hostile_fit()) | changed)

@@ -1,14 +1,18 @@
 """`rjmlp catalog`."""
 
+from dataclasses import replace
+
 from pymc_rjmlp.cli import inputs
 from pymc_rjmlp.cli.options import Options, pick
 from pymc_rjmlp.cli.terminal import Terminal
+from pymc_rjmlp.data.study import Study
 
 
 def run(options: Options, terminal: Terminal) -> int:
     inputs.check_output_file(options)
     inputs.check_inputs(options)
-    study = inputs.without_traits(inputs.read_genotypes(options), options)
+    genotypes = replace(inputs.read_genotypes(options), phenotypes=None)
+    study = Study(genotypes, kinship="none", **pick(options, "min_maf", "max_missing"))
     catalog = inputs.from_expression(study, options, terminal, **pick(options, "random_seed"))
     catalog.write(options["out"], **pick(options, "overwrite"))
     direct = catalog.candidates["is_direct"]

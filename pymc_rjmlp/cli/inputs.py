@@ -1,6 +1,5 @@
 """From a command's options to its study and its catalog."""
 
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -18,7 +17,15 @@ from pymc_rjmlp.io.files import existing
 from pymc_rjmlp.io.formats import read_cross
 from pymc_rjmlp.io.output import check_file, writing
 
-_FILES = ("cross", "phenotypes", "covariates", "catalog", *EXPRESSION[:3])
+_FILES = (
+    "cross",
+    "phenotypes",
+    "covariates",
+    "catalog",
+    "expression",
+    "genes",
+    "expression_covariates",
+)
 
 
 def check_inputs(options: Options) -> None:
@@ -31,16 +38,23 @@ def check_inputs(options: Options) -> None:
         parse_terms(options["terms"])
 
 
-def check_output_file(options: Options) -> None:
-    out = check_file(options["out"], overwrite=True)
-    inputs = [(flag(name), path) for name, path in pick(options, *_FILES).items()]
-    inputs += [("--genotypes", path) for path in options.get("genotypes", ())]
+def input_role(path: Path, options: Options) -> str | None:
+    """What the command reads from this resolved path, if it reads it."""
+    inputs = [(flag(name), given) for name, given in pick(options, *_FILES).items()]
+    inputs += [("--genotypes", given) for given in options.get("genotypes", ())]
     if "folder" in options:
         folder = options["folder"]
-        inputs += [("part of the fit", path) for path in (folder, Path(folder, "posterior.nc"))]
-    for role, path in inputs:
-        if Path(path).expanduser().resolve() == out:
-            raise ValueError(f"{path}: this is both {role} and --out. Give --out another name.")
+        inputs += [("part of the fit", given) for given in (folder, Path(folder, "posterior.nc"))]
+    roles = {Path(given).expanduser().resolve(): role for role, given in inputs}
+    return roles.get(path)
+
+
+def check_output_file(options: Options) -> None:
+    out = check_file(options["out"], overwrite=True)
+    if role := input_role(out, options):
+        raise ValueError(
+            f"{options['out']}: this is both {role} and --out. Give --out another name."
+        )
     check_file(options["out"], options.get("overwrite", False))
     nearest = next(folder for folder in out.parents if folder.exists())
     with writing(options["out"]):
@@ -74,20 +88,18 @@ def read_catalog(options: Options, terminal: Terminal, timecourse: bool = False)
         return Catalog.read(study, options["catalog"])
     if everyone is None:
         return Catalog.from_snps(study)
+    if everyone.n_individuals == len(study.individuals):
+        return from_expression(study, options, terminal)
+    # Individuals without a trait still tell of the eQTLs.
     kept = pd.Index(everyone.snps["snp"]).get_indexer(study.genotypes.snps["snp"])
     return from_expression(study, options, terminal, genotypes=everyone.take(snps=kept))
-
-
-def without_traits(genotypes: Genotypes, options: Options) -> Study:
-    filters = pick(options, "min_maf", "max_missing")
-    return Study(replace(genotypes, phenotypes=None), kinship="none", **filters)
 
 
 def from_expression(study: Study, options: Options, terminal: Terminal, **more: Any) -> Catalog:
     return Catalog.from_expression(
         study,
         covariates=options.get("expression_covariates"),
-        progressbar=not terminal.quiet,
+        progressbar=terminal.shows_progress,
         **pick(options, "expression", "genes", "window", "n_factors", "cores"),
         **more,
     )

@@ -1,5 +1,7 @@
 """The command `rjmlp`: arguments in, an exit status out."""
 
+import atexit
+import gc
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -7,13 +9,12 @@ from pymc_rjmlp.batch.interrupts import unswallowed_interrupts
 from pymc_rjmlp.cli.parser import build_parser
 from pymc_rjmlp.cli.terminal import Terminal
 
-__all__ = ["build_parser", "main"]
-
 MISTAKE, INTERRUPTED = 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = vars(build_parser().parse_args(argv))
+    atexit.register(gc.freeze)  # or Python's last collection walks all that PyMC has imported
     command = options.pop("command")
     with Terminal(options.pop("quiet", False)) as terminal:
         try:

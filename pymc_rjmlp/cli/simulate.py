@@ -1,20 +1,18 @@
 """`rjmlp simulate`."""
 
-import secrets
 import shlex
 from pathlib import Path
 
 from pymc_rjmlp.cli import options as o
 from pymc_rjmlp.cli.terminal import Terminal
+from pymc_rjmlp.data.seeds import whole_seed
 from pymc_rjmlp.simulate import Simulation, simulate_curves, simulate_study
 
 
 def run(options: o.Options, terminal: Terminal) -> int:
-    folder, seed = Path(options["out"]).expanduser(), options.get("random_seed")
+    folder, seed = Path(options["out"]).expanduser(), whole_seed(options.get("random_seed"))
     if folder.is_file() or (folder / "genotypes.bed").exists():
         raise ValueError(f"{folder}: it already holds data. Name a new folder.")
-    if seed is None:
-        seed = secrets.randbits(31)
     if seed < 0:
         raise ValueError(f"--seed is {seed}, but must be 0 or more.")
     if "timecourse" in options:

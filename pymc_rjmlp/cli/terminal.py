@@ -38,6 +38,7 @@ class Terminal(logging.Handler):
     def __init__(self, quiet: bool) -> None:
         super().__init__()
         self.quiet = quiet
+        self.shows_progress = not quiet and sys.stderr.isatty()  # a bar only clutters a log
         self._results = sys.stdout
         self._noted: set[str] = set()
 

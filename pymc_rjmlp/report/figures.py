@@ -88,8 +88,8 @@ def overview(fit: Fit) -> list[Picture]:
 def findings(
     fit: Fit, traits: Sequence[str], tables: Mapping[str, pd.DataFrame]
 ) -> dict[str, list[Picture]]:
-    """Figures of the first traits. They take turns at the loci, so each one's first comes first."""
-    views = [TraitView(fit, trait, tables) for trait in traits[:MAX_TRAITS]]
+    """Figures by trait. They take turns at the loci, so each one's first comes first."""
+    views = [TraitView(fit, trait, tables) for trait in traits]
     turns = [(turn, v, s) for v, view in enumerate(views) for turn, s in enumerate(_loci(view))]
     loci = sorted(turns)[: max(MAX_LOCI, len(views))]
     pictures = {}
@@ -143,7 +143,7 @@ def traces(fit: Fit, traits: Sequence[str]) -> list[Picture]:
     pictures = []
     for view in (TraitView(fit, trait) for trait in traits[:MAX_TRACES]):
         description = f"{view.trait}: the active patterns, draw by draw"
-        pictures.append(_picture(partial(draw_trace, view), description, (4.8, 2.6), left=1.7))
+        pictures.append(_picture(partial(draw_trace, view), description, (4.8, 2.6), left=1.85))
         description = f"{view.trait}: the number of active patterns, prior and posterior"
         pictures.append(_picture(partial(draw_size, view), description, (2.2, 2.6), right=0.05))
     return pictures

@@ -28,7 +28,7 @@ def _model(fit: Fit) -> Iterator[str]:
             "observed, with a flat prior on the intercept and any covariates."
         )
         yield f"Effects had Zellner's g-prior{_hyperparameter(fit, 'g')}."
-    if settings.get("method") != "stepwise":
+    if fit.is_sampled:
         where = "over all traits together " * bool(settings.get("pooled"))
         yield (
             f"The number of active patterns {where}had a truncated Poisson prior"
@@ -51,7 +51,7 @@ def _hyperparameter(fit: Fit, name: str) -> str:
 
 def _computation(fit: Fit) -> Iterator[str]:
     settings = fit.facts["settings"]
-    if settings.get("method") == "stepwise":
+    if not fit.is_sampled:
         yield (
             "Loci were chosen by forward selection (Vanhatalo, Li and Sillanpää 2019), so the "
             "results are conditional on one structure and leave out the uncertainty of that choice."

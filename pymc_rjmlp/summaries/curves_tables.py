@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtrit
 
 from pymc_rjmlp.data.patterns import SCORE, ranges
 from pymc_rjmlp.data.targets import Cohort
@@ -60,7 +60,7 @@ def build_curve_tables(
     result: CurveResult, usual: Mapping[str, pd.DataFrame]
 ) -> dict[str, pd.DataFrame]:
     names, snps = result.cohort.catalog.study.genotypes.snps["snp"], usual["snps"]
-    leads = usual["signals"]["lead_snp"] if "signals" in usual else []
+    leads = usual["signals"]["lead_snp"]
     order = np.argsort(~snps["snp"].isin(leads).to_numpy(), kind="stable")
     ranked = snps["snp"].to_numpy()[order]
     likely = max(len(leads), np.count_nonzero(snps["pip"] >= 0.2), 1)
@@ -103,7 +103,7 @@ def _effect_curves(result: CurveResult, snps: np.ndarray) -> pd.DataFrame:
             curves = np.add.reduceat(effects[own], first) @ result.basis.T
             kept.append(snp)
             means.append(curves.mean(axis=0))
-            margins.append(stats.t.ppf(0.975, n - 1) * curves.std(axis=0, ddof=1))
+            margins.append(stdtrit(n - 1, 0.975) * curves.std(axis=0, ddof=1))
     effect, margin = np.ravel(means), np.ravel(margins)
     return pd.DataFrame(
         {

@@ -1,60 +1,46 @@
 """A fit's findings in plain sentences. They say "associated", as a locus proves no mechanism."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from pymc_rjmlp.summaries.interactions import interactions
 from pymc_rjmlp.summaries.matching import SURE
-from pymc_rjmlp.summaries.sets import likely_transcripts, name_transcripts
+from pymc_rjmlp.summaries.sets import Members, likely_transcripts, name_transcripts, two_decimals
 from pymc_rjmlp.summaries.store import Fit
 
 _N_NAMED = 5
 _CLEAR = 0.9
-Members = list[tuple[str, float, int]]
 
 
-def describe(idata: Any, *, name: str | None = None) -> dict[str, list[str]]:
+def describe(fit: Fit, traits: Sequence[str]) -> dict[str, list[str]]:
     """For each trait, what was found and what was not. `rj.diagnose` says whether to trust it."""
-    fit = Fit(idata, name)
-    signals, transcripts, copies = defaultdict(list), likely_transcripts(fit), defaultdict(list)
-    for signal in fit.table("signals").itertuples():
-        signals[signal.trait].append(signal)
-    sets = fit.table("sets")
-    sets = sets[(sets["level"] == "snp") & (sets["group"] == 1) & (sets["before"] == 0)]
-    for trait, number, member in zip(sets["trait"], sets["set"], sets["member"], strict=True):
-        copies[trait, number].append(member)
-    sure, table = defaultdict(list), fit.table("transcripts")
-    for row in table[table["pip"] >= SURE].itertuples():
-        sure[row.trait].append((row.transcript, row.pip))
-    shares = {
-        part: fit.draws(part)
-        for part in ("explained", "background")
-        if part in fit.about["variables"] and fit.draws(part).ndim == 3
-    }
-    size, text, interacting = fit.draws("size"), {}, interactions(fit)
-    for t, trait in enumerate(fit.traits):
-        sound = [s for s in signals[trait] if not s.outlier]
+    transcripts, interacting = likely_transcripts(fit), interactions(fit, traits)
+    signals, sets, pips = (fit.table(name) for name in ("signals", "sets", "transcripts"))
+    ties = sets[(sets["level"] == "snp") & (sets["group"] == 1) & (sets["before"] == 0)]
+    sure = pips[pips["pip"] >= SURE]
+    text = {}
+    for trait in traits:
+        t, groups = fit.traits.index(trait), interacting.get(trait, {})
+        own = list(signals[signals["trait"] == trait].itertuples())
+        sound, apart = [s for s in own if not s.outlier], [s for s in own if s.outlier]
         found = [s for s in sound if s.probability >= SURE]
-        apart = [s for s in signals[trait] if s.outlier]
         named = {m[0] for s in found + apart for m in transcripts.get((trait, s.set), [])}
         lines = [
-            f"The transcript {transcript} is associated (pip {_chance(pip)}), but the data do not "
-            "say through which of its SNPs."
-            for transcript, pip in sure[trait]
-            if transcript not in named
+            f"The transcript {row.transcript} is associated (pip {_chance(row.pip)}), but the data "
+            "do not say through which of its SNPs."
+            for row in sure[sure["trait"] == trait].itertuples()
+            if row.transcript not in named
         ]
         if not (found or lines):
-            lines = [_nothing(0.0 if apart else float(np.mean(size[:, :, t] > 0)))]
-        groups = interacting.get(trait, {})
+            lines = [_nothing(0.0 if apart else float(np.mean(fit.draws("size")[:, :, t] > 0)))]
         for s in sound:
-            members, interacts = (
-                transcripts.get((trait, s.set), []),
-                any(s.set in g for g in groups),
-            )
-            lines.append(" ".join(_signal(s, copies[trait, s.set], members, interacts)))
+            copies = ties["member"][(ties["trait"] == trait) & (ties["set"] == s.set)].tolist()
+            members = transcripts.get((trait, s.set), [])
+            lines.append(" ".join(_signal(s, copies, members, any(s.set in g for g in groups))))
         lines += [
             _interaction([s.lead_snp for s in sound if s.set in group], probability)
             for group, probability in groups.items()
@@ -67,17 +53,25 @@ def describe(idata: Any, *, name: str | None = None) -> dict[str, list[str]]:
             f"{s.outlier}, so it is not a finding. Check that value, or rank-transform the trait."
             for s in apart
         ]
-        if "explained" in shares and found and not apart:
-            lower, upper = np.quantile(draws := shares["explained"][:, :, t], [0.025, 0.975])
-            lines.append(
-                f"Together the loci explain {_percent(draws.mean())} of the variance that the "
-                f"covariates leave (95% interval {_percent(lower)} to {_percent(upper)})."
-            )
-        if "background" in shares:
-            share = _percent(shares["background"][:, :, t].mean())
-            lines.append(f"The polygenic background explains {share} of the variance.")
-        text[trait] = lines
+        text[trait] = [*lines, *_variance(fit, t, with_loci=bool(found) and not apart)]
     return text
+
+
+def _variance(fit: Fit, trait: int, with_loci: bool) -> Iterator[str]:
+    shares = {
+        part: fit.draws(part)[:, :, trait]
+        for part in ("explained", "background")
+        if part in fit.about["variables"] and fit.draws(part).ndim == 3
+    }
+    if with_loci and "explained" in shares:
+        lower, upper = np.quantile(shares["explained"], [0.025, 0.975])
+        yield (
+            f"Together the loci explain {_percent(shares['explained'].mean())} of the variance "
+            f"that the covariates leave (95% interval {_percent(lower)} to {_percent(upper)})."
+        )
+    if "background" in shares:
+        share = _percent(shares["background"].mean())
+        yield f"The polygenic background explains {share} of the variance."
 
 
 def _percent(share: float) -> str:
@@ -85,8 +79,7 @@ def _percent(share: float) -> str:
 
 
 def _chance(probability: float) -> str:
-    """Rounded down, so that no figure claims certainty or a threshold that it missed."""
-    return "above 0.99" if probability > 0.99 else f"{int(probability * 100 + 1e-9) / 100:.2f}"
+    return "above 0.99" if probability > 0.99 else two_decimals(probability)
 
 
 def _listed(names: list[str]) -> str:
@@ -96,9 +89,13 @@ def _listed(names: list[str]) -> str:
 
 
 def _place(signal: Any) -> str:
-    if not signal.chrom or not np.isfinite(signal.pos) or signal.pos <= 0:
-        return str(signal.lead_snp)
-    return f"{signal.lead_snp} ({signal.chrom}:{signal.pos:,.10g})"
+    """The lead SNP, and as much of its position as is known and its name does not give."""
+    snp, chrom, cm = signal.lead_snp, signal.chrom, getattr(signal, "cm", np.nan)
+    if not chrom or re.match(rf"(chr)?{re.escape(chrom)}[:_]{signal.pos}(?!\d)", snp):
+        return str(snp)
+    if signal.pos > 0:
+        return f"{snp} ({chrom}:{signal.pos:,})"
+    return f"{snp} (chromosome {chrom}{f', {cm:.1f} cM' if np.isfinite(cm) else ''})"
 
 
 def _nothing(any_active: float) -> str:
@@ -172,16 +169,20 @@ def _transcripts(signal: Any, members: Members) -> Iterator[str]:
             f"{_listed(tied)} tie: they have the same genotypes behind them, so only the "
             "catalog's weights can tell them apart."
         )
-    if abs(signal.sign_agrees - 0.5) >= 0.45:
+    if _has_direction(signal):
         verb = "raises" if signal.sign_agrees > 0.5 else "lowers"
         yield f"The allele that raises the expression of {leader} {verb} the trait."
+
+
+def _has_direction(signal: Any) -> bool:
+    return bool(max(signal.sign_agrees, 1 - signal.sign_agrees) >= SURE)
 
 
 def _conflicts(found: list[Any], transcripts: dict[tuple[str, int], Members]) -> list[str]:
     """One transcript cannot both raise and lower a trait."""
     directions = defaultdict(set)
     for signal in found:
-        if abs(signal.sign_agrees - 0.5) >= 0.45 and signal.through_transcript >= 0.5:
+        if _has_direction(signal) and signal.through_transcript >= 0.5:
             directions[transcripts[signal.trait, signal.set][0][0]].add(signal.sign_agrees > 0.5)
     return [
         f"The eQTLs of {transcript} point in opposite directions, which speaks against its "

@@ -1,6 +1,7 @@
 """Which signals interact. Signals are single SNPs, so an interaction lies between several."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,13 +11,13 @@ _CLEAR_SDS = 3
 Interactions = dict[tuple[int, ...], float]
 
 
-def interactions(fit: Fit) -> dict[str, Interactions]:
+def interactions(fit: Fit, traits: Sequence[str]) -> dict[str, Interactions]:
     """By trait: the numbers of signals that probably interact, and that probability.
 
     A lone number is a signal whose partner is too diffuse to be a signal itself.
     """
     patterns = fit.table("patterns")
-    patterns = patterns[patterns["terms"] == "epistasis"]
+    patterns = patterns[(patterns["terms"] == "epistasis") & patterns["trait"].isin(traits)]
     if patterns.empty:
         return {}
     sound = fit.table("signals").query("outlier == ''")[["trait", "set"]]

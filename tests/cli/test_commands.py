@@ -7,13 +7,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
 
 import pymc_rjmlp as rj
 from pymc_rjmlp.cli import options
-from pymc_rjmlp.cli.main import build_parser, main
+from pymc_rjmlp.cli.compiling import announce_compiling
+from pymc_rjmlp.cli.main import main
+from pymc_rjmlp.cli.parser import build_parser
+from pymc_rjmlp.cli.terminal import Terminal
 from pymc_rjmlp.simulate import simulate_curves, simulate_study
 from pymc_rjmlp.summaries.store import Fit
 
@@ -61,7 +65,7 @@ def contents(folder):
 
 def test_help_loads_nothing_heavy():
     script = (
-        "import sys; from pymc_rjmlp.cli.main import build_parser; build_parser().format_help();"
+        "import sys; from pymc_rjmlp.cli import main; main.build_parser().format_help();"
         "assert not {'numpy', 'pandas', 'pymc', 'rich'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
@@ -96,7 +100,7 @@ def test_the_demo_finds_a_transcript_and_keeps_an_earlier_demo(rjmlp):
     assert re.search(r"transcript +gene\d+ +\d+% of variance +1\.00 +yes", out)
     assert "no effect" not in out
     assert "Matched 500 individuals" in err
-    assert not re.search("Warning|Sequential|ReversibleJump", out + err)
+    assert not re.search("Warning|Sequential|ReversibleJump|draws/s|cohort", out + err)
     assert {"report.html", "posterior.nc", "catalog.tsv"} <= set(contents("rjmlp-demo-2"))
     Path("rjmlp-demo-2/report.html").unlink()
     status, again, _ = rjmlp("report rjmlp-demo-2")
@@ -138,6 +142,38 @@ def test_expression_counts_in_those_without_a_trait(rjmlp):
 
 
 @pytest.mark.usefixtures("no_figures")
+def test_the_catalog_is_part_of_the_result_and_outlives_a_fit_made_from_it(rjmlp):
+    fit = f"{FIT} --trait trait1 --draws 20 --max-effort 1 --out out --overwrite"
+    rjmlp(f"{fit} {EXPRESSION}")
+    built = Path("out/catalog.tsv").read_bytes()
+    rjmlp(f"{fit} --catalog out/catalog.tsv")
+    rj.save(rj.load("out"), "out", overwrite=True)
+    assert Path("out/catalog.tsv").read_bytes() == built
+    assert {".rjmlp-files", *Path("out/.rjmlp-files").read_text().split()} == set(contents("out"))
+    rjmlp(fit)
+    assert not Path("out/catalog.tsv").exists()
+
+    Path("out/catalog.tsv").write_text("mine")
+    assert "not part of the earlier result" in rjmlp(f"{fit} {EXPRESSION}")[2]
+    assert rjmlp(fit)[0] != 2
+    assert Path("out/catalog.tsv").read_text() == "mine"
+
+
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
+def test_compiling_is_announced_only_when_a_kernel_is_compiled(capsys):
+    def kernel():
+        return 1
+
+    with announce_compiling(Terminal(quiet=False)):
+        numba.njit(kernel)()
+        assert capsys.readouterr().err == ""
+        kernel.__module__ = "pymc_rjmlp.kernels"
+        for _ in range(2):
+            numba.njit(kernel)()
+    assert capsys.readouterr().err.count("Compiling") == 1
+
+
+@pytest.mark.usefixtures("no_figures")
 def test_a_short_run_is_written_and_called_not_converged(rjmlp):
     status, out, _ = rjmlp(f"{FIT} --proposals uniform --draws 4 --tune 0 --max-effort 1 --out out")
     assert status == 3
@@ -170,6 +206,7 @@ def test_names_stay_text(rjmlp):
         ("predict data --genotypes data/genotypes.bed --out out", "holds no posterior.nc"),
         ("report data/genes.tsv", "Give the output folder"),
         ("simulate --out data", "already holds data"),
+        ("simulate --seed -1 --out out", "--seed is -1"),
         ("simulate --n-times 5 --out out", "--n-times needs --timecourse"),
     ],
 )
@@ -202,6 +239,20 @@ def test_an_earlier_result_survives_a_full_disk_and_an_interrupt(rjmlp, monkeypa
     assert status == 130
     assert "interrupted" in err
     assert contents("out") == before
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_truncated_posterior_gets_one_message_and_changes_nothing(rjmlp):
+    rjmlp(f"{FIT} --draws 20 --max-effort 1 --out out")
+    path = Path("out/posterior.nc")
+    path.write_bytes(path.read_bytes()[:-100])
+    before = contents("out")
+    for line in ("report out", "predict out --genotypes data/genotypes.bed --out new.tsv"):
+        status, out, err = rjmlp(line)
+        assert (status, out, err.count("\n")) == (2, "", 1)
+        assert "posterior.nc: it cannot be read as a saved fit" in err
+    assert contents("out") == before
+    assert not Path("new.tsv").exists()
 
 
 @pytest.mark.usefixtures("no_figures")

@@ -45,8 +45,7 @@ def visit(browser, path):
 
 
 def written(idata, folder):
-    page.write_page(idata, folder / "report.html")
-    return (folder / "report.html").read_text("utf-8")
+    return (rj.save(idata, folder) / "report.html").read_text("utf-8")
 
 
 def test_the_page_is_quiet_offline_and_keeps_names_as_text(browser, report):

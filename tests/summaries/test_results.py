@@ -10,7 +10,7 @@ import pytest
 import pymc_rjmlp as rj
 from pymc_rjmlp.data.targets import Cohorts, Target
 from pymc_rjmlp.simulate import simulate_curves
-from pymc_rjmlp.summaries.findings import describe
+from pymc_rjmlp.summaries import findings
 from pymc_rjmlp.summaries.influence import find_outliers
 from pymc_rjmlp.summaries.store import Fit
 
@@ -18,6 +18,11 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 N = 300
 IDS = [f"id{i}" for i in range(N)]
 RUN = {"random_seed": 1, "progressbar": False, "cores": 1}
+
+
+def describe(idata):
+    fit = Fit(idata)
+    return findings.describe(fit, fit.traits)
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,33 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pymc_rjmlp.summaries.findings import describe
+from pymc_rjmlp.summaries.sets import two_decimals
+from pymc_rjmlp.summaries.store import Fit
+from tests.reference.hostile import FORMULA, hostile_fit, with_tables
+
+
+@pytest.mark.parametrize(
+    ("columns", "place"),
+    [
+        ({}, "rs1 (1:600,000)"),
+        ({"lead_snp": "1:600000:A:C"}, "1:600000:A:C"),
+        ({"lead_snp": "chr1_600000_A_C_b38"}, "chr1_600000_A_C_b38"),
+        ({"lead_snp": "1:6000001:A:C"}, "1:6000001:A:C (1:600,000)"),
+        ({"pos": 0}, "rs1 (chromosome 1)"),
+        ({"pos": 0, "cm": 0.0}, "rs1 (chromosome 1, 0.0 cM)"),
+        ({"pos": 0, "chrom": ""}, "rs1"),
+    ],
+)
+def test_a_finding_gives_its_position_once(columns, place):
+    signals = Fit(hostile_fit()).table("signals").assign(**{"lead_snp": "rs1"} | columns)
+    text = describe(Fit(with_tables(signals=signals)), [FORMULA])
+    assert f"the locus at {place} is associated" in text[FORMULA][0]
+
+
+@given(st.floats(0, 1) | st.floats(0.94, 0.96))
+def test_rounding_never_makes_a_finding(probability):
+    shown = float(two_decimals(probability))
+    assert shown == pytest.approx(probability, abs=0.01)
+    assert (shown >= 0.95) == (probability >= 0.95)

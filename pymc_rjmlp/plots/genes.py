@@ -33,7 +33,10 @@ def draw_genes(ax: Axes, genes: pd.DataFrame, unit: float) -> float:
     taken: list[list[tuple[float, float]]] = [[] for _ in range(_GENE_ROWS)]
     named = []
     for gene, pip, start, end in zip(genes["gene"], genes["pip"], starts, ends, strict=True):
-        text = style.short(gene, 18) + (f" ({two_decimals(pip)})" if pip >= _PROBABLE else "")
+        chance = f" ({two_decimals(pip)})" if pip >= _PROBABLE else ""
+        # A long id in the middle of a narrow figure is cut, since it fits on neither side.
+        room = int(max(right - end, start - left) / letter - 1.5) - len(chance)
+        text = style.short(gene, min(max(room, 5), 18)) + chance
         text = f"← {text}" if end == left else f"{text} →" if start == right else text
         width = max(end - start, letter / 5) if left < end and start < right else 0.0
         length = letter * (len(text) + 1)

@@ -73,8 +73,10 @@ def test_a_locus_shows_its_lead_and_its_genes():
     assert "$a_$" in texts(ax) and "far" not in texts(ax)
 
 
-@pytest.mark.parametrize(("start", "label"), [(100, '← "><scrip'), (1_900_000, "(1.00) →")])
-def test_a_locus_points_to_its_transcript_beyond_the_window(start, label):
+@pytest.mark.parametrize(
+    ("start", "label"), [(100, '← "><scrip'), (600_000, "(1.00)"), (1_900_000, "(1.00) →")]
+)
+def test_a_locus_names_its_transcript_wherever_it_lies(start, label):
     genes = pd.DataFrame({"gene": [SCRIPT], "chrom": "1", "start": start, "end": start + 10})
     assert label in texts(rj.plot_locus(with_tables(genes=genes), window=300_000, ax=axes()))
 

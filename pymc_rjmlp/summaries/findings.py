@@ -40,7 +40,8 @@ def describe(fit: Fit, traits: Sequence[str]) -> dict[str, list[str]]:
         for s in sound:
             copies = ties["member"][(ties["trait"] == trait) & (ties["set"] == s.set)].tolist()
             members = transcripts.get((trait, s.set), [])
-            lines.append(" ".join(_signal(s, copies, members, any(s.set in g for g in groups))))
+            effect = _effect(fit, s, interacts=any(s.set in group for group in groups))
+            lines.append(" ".join(_signal(s, copies, effect, members)))
         lines += [
             _interaction([s.lead_snp for s in sound if s.set in group], probability)
             for group, probability in groups.items()
@@ -127,7 +128,7 @@ def _interaction(leads: list[str], probability: float) -> str:
     )
 
 
-def _signal(signal: Any, copies: list[str], transcripts: Members, interacts: bool) -> Iterator[str]:
+def _signal(signal: Any, copies: list[str], effect: str, transcripts: Members) -> Iterator[str]:
     chance, place = _chance(signal.probability), _place(signal)
     if signal.probability < SURE:
         yield f"Suggestive only: a locus near {place} has probability {chance}."
@@ -139,16 +140,31 @@ def _signal(signal: Any, copies: list[str], transcripts: Members, interacts: boo
         yield f"Its 95% credible set has {signal.n_snps:,} SNPs."
     if len(copies) > 1:
         yield f"{_listed(copies)} tie: the data cannot tell them apart."
-    if np.isfinite(signal.effect):
-        allele = f"allele {signal.effect_allele}" if signal.effect_allele else "the effect allele"
-        link = " with its part of an interaction, and on average" if interacts else ", and"
-        yield (
-            f"It explains {_percent(signal.variance_explained)} of the variance{link} each copy of "
-            f"{allele} changes the trait by {signal.effect:+.3g} "
-            f"(95% interval {signal.effect_lower:.3g} to {signal.effect_upper:.3g})."
-        )
+    if effect:
+        yield effect
     if transcripts:
         yield from _transcripts(signal, transcripts)
+
+
+def _effect(fit: Fit, signal: Any, interacts: bool) -> str:
+    allele = f"allele {signal.effect_allele}" if signal.effect_allele else "the effect allele"
+
+    def change(effect: float, lower: float, upper: float) -> str:
+        return (
+            f"each copy of {allele} changes the trait by {effect:+.3g} "
+            f"(95% interval {lower:.3g} to {upper:.3g})."
+        )
+
+    if "curves" in fit.about["tables"]:
+        curve = fit.table("curves")[fit.table("curves")["snp"] == signal.lead_snp]
+        if curve.empty:
+            return ""
+        peak = curve.loc[curve["effect"].abs().idxmax()]
+        size = change(*peak[["effect", "lower", "upper"]])
+        return f"Its effect is largest at time {peak['time']:g}, when {size}"
+    link = " with its part of an interaction, and on average" if interacts else ", and"
+    size = change(signal.effect, signal.effect_lower, signal.effect_upper)
+    return f"It explains {_percent(signal.variance_explained)} of the variance{link} {size}"
 
 
 def _transcripts(signal: Any, members: Members) -> Iterator[str]:

@@ -10,7 +10,6 @@ from scipy.special import ndtri
 
 from pymc_rjmlp.data.covariates import encode_covariates
 from pymc_rjmlp.data.genotypes import Genotypes
-from pymc_rjmlp.summaries.curves import predict_curves
 from pymc_rjmlp.summaries.prediction_background import NewBackground
 from pymc_rjmlp.summaries.prediction_columns import NewColumns
 from pymc_rjmlp.summaries.store import Fit
@@ -59,7 +58,7 @@ def predict(
     design = np.vstack([np.ones(len(coded)), coded.to_numpy().T])
 
     if "curves" in fit.about["tables"]:
-        predicted = predict_curves(fit, columns, design, interval, noise)
+        predicted = _predict_curves(fit, columns, design, interval, noise)
     else:
         predicted = _predict_traits(fit, columns, background, design, interval, noise)
 
@@ -122,6 +121,45 @@ def _predict_traits(
             np.hstack(bounds) + background.mean[t]
         )
     return predicted
+
+
+def _predict_curves(
+    fit: Fit, columns: NewColumns, design: np.ndarray, interval: float | None, noise: bool
+) -> dict[str, np.ndarray]:
+    """A column per time, named by it, for a `design` (terms, individuals).
+
+    An interval is normal, with the posterior's mean and variance.
+    """
+    table = fit.table("basis")
+    basis = table.filter(like="basis_").to_numpy()
+    patterns, effects, coefficients = (
+        (draws := fit.draws(part)[:, :, 0]).reshape(-1, *draws.shape[2:])
+        for part in ("patterns", "effects", "coefficients")
+    )
+    values, places = columns.of(patterns, effects.shape[2])
+    (n_draws, rank), used = effects.shape[::3], places >= 0
+    rows = np.nonzero(used)[0][:, None] * rank + np.arange(rank)
+    loci = sparse.csr_array(
+        (effects[used].ravel(), (rows.ravel(), places[used].repeat(rank))),
+        (n_draws * rank, len(values)),
+    )
+    mean_effects = np.zeros((len(values), rank))
+    np.add.at(mean_effects, places[used], effects[used] / n_draws)
+    centre = design.T @ coefficients.mean(axis=0) + values.T @ mean_effects
+    mean = table["offset"].to_numpy() + centre @ basis.T
+    labels = [np.format_float_positional(time, trim="-") for time in table["time"]]
+    if interval is None:
+        return dict(zip(labels, mean.T, strict=True))
+    variance, step = np.zeros(mean.shape), max(_CELLS_AT_ONCE // (n_draws * rank), 1)
+    for own in (slice(low, low + step) for low in range(0, len(mean), step)):
+        drawn = (loci @ values[:, own]).reshape(n_draws, rank, -1)
+        drawn += coefficients.mT @ design[:, own]
+        spread = np.ascontiguousarray((drawn - centre[own].T).T)
+        variance[own] = (basis @ (spread @ spread.mT / n_draws) * basis).sum(axis=-1)
+    variance += noise * fit.table("heritability")["noise_sd"].to_numpy() ** 2
+    margin = ndtri((1 + interval) / 2) * np.sqrt(variance)
+    bounds = {"": mean, "_lower": mean - margin, "_upper": mean + margin}
+    return {label + end: x[:, j] for j, label in enumerate(labels) for end, x in bounds.items()}
 
 
 def _normal_scores(n: int) -> np.ndarray:

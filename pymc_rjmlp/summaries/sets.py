@@ -11,9 +11,9 @@ from pymc_rjmlp.summaries.store import Fit
 
 _SET_COLUMNS = ["trait", "set", "level", "member", "pip", "coverage", "purity", "group"]
 _SIGNAL_COLUMNS = [
-    *("trait", "set", "lead_snp", "chrom", "pos", "n_snps", "probability", "through_transcript"),
-    *("transcripts", "variance_explained", "effect_allele", "effect", "effect_lower"),
-    *("effect_upper", "sign_agrees", "outlier", "cm"),
+    *("trait", "set", "lead_snp", "chrom", "pos", "cm", "n_snps", "probability"),
+    *("through_transcript", "transcripts", "variance_explained", "effect_allele", "effect"),
+    *("effect_lower", "effect_upper", "sign_agrees", "outlier"),
 ]
 _KEY = ["trait", "set", "level"]
 _N_NAMED = 8

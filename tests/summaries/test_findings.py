@@ -1,7 +1,10 @@
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import pymc_rjmlp as rj
 from pymc_rjmlp.summaries.findings import describe
 from pymc_rjmlp.summaries.sets import two_decimals
 from pymc_rjmlp.summaries.store import Fit
@@ -31,3 +34,15 @@ def test_rounding_never_makes_a_finding(probability):
     shown = float(two_decimals(probability))
     assert shown == pytest.approx(probability, abs=0.01)
     assert (shown >= 0.95) == (probability >= 0.95)
+
+
+def test_a_time_course_says_when_an_effect_is_largest():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.binomial(2, 0.4, (200, 5))).add_prefix("rs").rename("i{}".format)
+    y = np.outer(x["rs2"], [0, -1, -2, -3, -2, -1]) + rng.normal(size=(200, 6))
+    study = rj.Study(x, pd.DataFrame(y, x.index, range(1, 7)), kinship="none", timecourse=True)
+    idata = rj.fit_curves(rj.Catalog.from_snps(study), random_seed=1, cores=1, progressbar=False)
+    fit = Fit(idata)
+    (text,) = describe(fit, fit.traits).values()
+    assert "largest at time 4, when each copy of the effect allele changes" in text[0]
+    assert float(text[0].split("trait by ")[1].split()[0]) == pytest.approx(-3, abs=0.4)

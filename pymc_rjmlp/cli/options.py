@@ -61,7 +61,9 @@ OPTIONS: dict[str, Options] = {
     "max_active": _count("the most active candidates; by default no limit binds"),
     "pooled": _switch("let all traits share one size prior"),
     "method": _choice("mcmc stepwise", "sample, or search forward (default: mcmc)"),
-    "kernel": _choice("matern pspline", "the prior on effect curves (default: matern)"),
+    "kernel": _choice(
+        "matern matern12 matern32 matern52 pspline", "the prior on effect curves (default: matern)"
+    ),
     "residuals": _choice("unstructured independent ar1", "noise over time (default: unstructured)"),
     "pi": _number("for stepwise: use the published prior with this probability, such as 0.2"),
     "proposals": _choice("informed uniform", "both give one posterior (default: informed)"),
@@ -108,6 +110,7 @@ SAMPLING = (
 )
 BATCH = ("scheduler", "chunk_size")
 CURVES = ("method", "kernel", "residuals", "pi")
+CURVE_DEFAULTS = "Here --precision is 0.02 by default, and --max-effort 4 above 2,000 patterns."
 SIMULATED_SIZE = ("n_individuals", "n_snps")
 SIMULATED_STUDY = (
     *("n_transcripts", "n_traits", "n_causal", "heritability", "direct_share"),

@@ -89,7 +89,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_inputs(timecourse, *o.STUDY)
     _add(timecourse.add_argument_group("candidates"), "catalog", "terms", "pairs")
     _add(timecourse.add_argument_group("model"), *o.CURVES, *o.STRUCTURE)
-    _add(timecourse.add_argument_group("sampling"), *o.SAMPLING)
+    _add(timecourse.add_argument_group("sampling", o.CURVE_DEFAULTS), *o.SAMPLING)
     _add_output(timecourse, "DIR", "the folder of results", "overwrite")
 
     predict = command("predict", "predict the traits of new individuals from a fit")

@@ -18,6 +18,7 @@ from pymc_rjmlp.cli.compiling import announce_compiling
 from pymc_rjmlp.cli.main import main
 from pymc_rjmlp.cli.parser import build_parser
 from pymc_rjmlp.cli.terminal import Terminal
+from pymc_rjmlp.inference import curve_fitting
 from pymc_rjmlp.simulate import simulate_curves, simulate_study
 from pymc_rjmlp.summaries.store import Fit
 
@@ -63,6 +64,10 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
+def full(*_, **__):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
 def test_help_loads_nothing_heavy():
     script = (
         "import sys; from pymc_rjmlp.cli import main; main.build_parser().format_help();"
@@ -87,6 +92,9 @@ def test_options_have_the_names_and_defaults_of_python():
             default = inspect.signature(function).parameters[name].default
             if stated := re.search(r"\(default: (.*)\)", options.OPTIONS[name]["help"]):
                 assert type(default)(stated[1]) == default, name
+    stated = re.findall(r"\d[\d.]*", options.CURVE_DEFAULTS.replace(",", ""))
+    names = "PRECISION", "LARGE_MAX_EFFORT", "LARGE_CATALOG"
+    assert list(map(float, stated)) == [getattr(curve_fitting, name) for name in names]
     commands = build_parser()._subparsers._group_actions[0].choices.values()
     text = "".join(command.format_help() for command in commands)
     assert all(options.flag(name) in text for name in options.OPTIONS)
@@ -225,9 +233,6 @@ def test_an_earlier_result_survives_a_full_disk_and_an_interrupt(rjmlp, monkeypa
     before = contents("out")
     assert "--overwrite" in rjmlp(f"{FIT} --out out")[2]
 
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
     monkeypatch.setattr("pymc_rjmlp.report.folder.write_posterior", full)
     status, _, err = rjmlp(f"{FIT} --draws 30 --cores 2 --out out --overwrite")
     assert status == 2
@@ -239,6 +244,15 @@ def test_an_earlier_result_survives_a_full_disk_and_an_interrupt(rjmlp, monkeypa
     assert status == 130
     assert "interrupted" in err
     assert contents("out") == before
+
+
+@pytest.mark.parametrize("line", ["demo", "simulate --out new"])
+def test_simulating_onto_a_full_disk_gets_one_message(rjmlp, monkeypatch, line):
+    monkeypatch.setattr(pd.DataFrame, "to_csv", full)
+    status, _, err = rjmlp(f"{line} --quiet")
+    assert (status, err.count("\n")) == (2, 1)
+    assert "it could not be written (No space left on device)" in err
+    assert not list(Path().glob("new/*"))
 
 
 @pytest.mark.usefixtures("no_figures")

@@ -12,6 +12,7 @@ import pandas as pd
 
 from pymc_rjmlp.data import catalog_expression, catalog_imports, catalog_table
 from pymc_rjmlp.data.catalog_matching import Parts, apply_to, not_yet_direct
+from pymc_rjmlp.data.expression_panel import read_panel
 from pymc_rjmlp.data.genotypes import Genotypes
 from pymc_rjmlp.data.patterns import ADDITIVE, EPISTASIS, SCORE, TERMS, PatternSet, build_layout
 from pymc_rjmlp.data.study import Study
@@ -163,7 +164,7 @@ class Catalog:
             weaken a strong eQTL.
         """
         cohort = study.genotypes if genotypes is None else Genotypes.read(genotypes)
-        panel = catalog_expression.read_panel(cohort, expression, genes, covariates, rank_normal)
+        panel = read_panel(cohort, expression, genes, covariates, rank_normal)
         options = window, n_factors, cores, progressbar, random_seed
         parts = catalog_expression.build(panel, *options)
         if genotypes is not None:

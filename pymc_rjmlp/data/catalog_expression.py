@@ -3,7 +3,6 @@
 import os
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,121 +13,16 @@ from rich.progress import track
 from threadpoolctl import threadpool_limits
 
 from pymc_rjmlp.data.catalog_imports import transcript_rows
-from pymc_rjmlp.data.catalog_matching import Parts, note_dropped
+from pymc_rjmlp.data.catalog_matching import Parts
 from pymc_rjmlp.data.covariates import (
-    apply_coding,
     independent_columns,
-    learn_coding,
-    read_covariates,
 )
-from pymc_rjmlp.data.genotypes import Genotypes
+from pymc_rjmlp.data.expression_panel import Panel
 from pymc_rjmlp.data.patterns import PatternSet, build_layout
 from pymc_rjmlp.data.seeds import whole_seed
-from pymc_rjmlp.data.traits import to_normal_scores
 from pymc_rjmlp.eqtl.configurations import Configurations, find_configurations, window_design
 from pymc_rjmlp.eqtl.window import POPULATION_WINDOW, cross_window, log_distance_prior
-from pymc_rjmlp.io.chromosomes import match_chromosomes
-from pymc_rjmlp.io.expression import read_expression, read_genes
-from pymc_rjmlp.io.files import describe, examples
-
-MIN_MEASURED = 10
-
-
-@dataclass
-class Panel:
-    """The expression cohort: `values` and `covariates` follow the individuals of `genotypes`.
-
-    genes: the position of each column of `values`.
-    measured: the standardised values, where `values` are their normal scores.
-    """
-
-    genotypes: Genotypes
-    values: pd.DataFrame
-    genes: pd.DataFrame
-    covariates: pd.DataFrame
-    has_own_covariates: bool
-    measured: pd.DataFrame | None
-    notes: list[str]
-
-
-def read_panel(
-    genotypes: Genotypes, expression: Any, genes: Any, covariates: Any, rank_normal: bool
-) -> Panel:
-    """Join expression, its covariates and its genes' positions to the genotypes."""
-    name, known = describe(expression, "the expression table"), genotypes.individuals
-    values, positions = read_expression(expression, known)
-    if genes is not None:
-        positions = read_genes(genes)
-    elif positions is None:
-        raise ValueError(
-            f"{name}: it does not tell where its genes lie. Give a table with gene, chrom, start "
-            "and end, or a GTF file (genes=, --genes)."
-        )
-    kept = known.isin(values.dropna(how="all").index)
-    notes = note_dropped(
-        values.index[~values.index.isin(known)], f"individuals of {name} not in the study"
-    )
-    table = pd.DataFrame(index=known)
-    if covariates is not None:
-        table = read_covariates(covariates, known).dropna()
-        lacking = kept & ~known.isin(table.index)
-        notes += note_dropped(known[lacking], "individuals who lack a covariate of expression")
-        kept &= ~lacking
-    if kept.sum() < MIN_MEASURED:
-        raise ValueError(
-            f"{name}: only {kept.sum()} of its individuals (such as {examples(values.index)}) are "
-            f"among the genotyped (such as {examples(known)}) and have their covariates, and "
-            f"{MIN_MEASURED} are needed. Check the ids. If expression was measured in another "
-            "cohort, build the catalog from its genotypes (genotypes=, rjmlp catalog)."
-        )
-    genotypes = genotypes.take(individuals=np.flatnonzero(kept))
-    table = table.reindex(genotypes.individuals)
-    table = apply_coding(table, learn_coding(table))
-    for label, levels in genotypes.design.items():
-        if len(set(levels)) > 1:
-            indicators = pd.get_dummies(pd.Series(levels, table.index), label, drop_first=True)
-            table = pd.concat([table, indicators.astype(float)], axis=1)
-            notes.append(f"Expression is adjusted for {label}, which came with the genotypes.")
-    notes.insert(0, f"Matched {kept.sum():,} individuals by id with {name}.")
-
-    positions = _place(values.columns, positions, describe(genes, "the gene table"), name)
-    placed = values.columns.isin(positions["gene"])
-    notes += note_dropped(values.columns[~placed], "genes without a position")
-    values = values.loc[:, placed].reindex(genotypes.individuals)
-    usable = (values.count() >= MIN_MEASURED) & (values.min() < values.max())
-    notes += note_dropped(
-        values.columns[~usable], f"genes that are constant or have under {MIN_MEASURED} values"
-    )
-    if not usable.any():
-        raise ValueError(f"{name}: no gene varies in {MIN_MEASURED} individuals. Check the table.")
-    values = values.loc[:, usable]
-    values = (values - values.mean()) / values.std()
-    values, measured = (to_normal_scores(values), values) if rank_normal else (values, None)
-    positions = positions.set_index("gene").loc[values.columns].reset_index(names="gene")
-    positions["chrom"] = match_chromosomes(positions["chrom"], genotypes.snps["chrom"])
-    return Panel(genotypes, values, positions, table, covariates is not None, measured, notes)
-
-
-def _place(names: pd.Index, genes: pd.DataFrame, gene_file: str, name: str) -> pd.DataFrame:
-    """The positions of these genes, found by id, by id without its version, or by symbol."""
-
-    def unversioned(ids: pd.Series) -> pd.Series:
-        return ids.str.replace(r"^(ENS\w+)\.\d+$", r"\1", regex=True)
-
-    wanted = pd.Series(names, dtype=object)
-    row = np.full(len(names), -1)
-    keys = [(wanted, genes["gene"]), (unversioned(wanted), unversioned(genes["gene"]))]
-    for ours, theirs in keys + ([(wanted, genes["symbol"])] if "symbol" in genes else []):
-        unique = theirs.drop_duplicates(keep=False)
-        found = np.append(unique.index, -1)[pd.Index(unique).get_indexer(pd.Index(ours))]
-        row = np.where(row < 0, found, row)
-    if (row < 0).all():
-        raise ValueError(
-            f"{gene_file}: none of its genes (such as {examples(genes['gene'])}) is in {name} "
-            f"(such as {examples(names)}). Use the same kind of name in both."
-        )
-    placed = genes.iloc[row[row >= 0]].assign(gene=names[row >= 0])
-    return placed[(placed["chrom"] != "") & (placed["start"] >= 0)]
+from pymc_rjmlp.io.files import examples, note_dropped
 
 
 def _hidden_factors(panel: Panel, n_factors: int | None, is_cross: bool) -> np.ndarray:
@@ -283,10 +177,11 @@ def build(
     notes = [
         *panel.notes,
         f"The cis window is {width:,} bp on either side of a gene{why}.",
-        *note_dropped(names[~is_near], "genes without a SNP in their window"),
+        *note_dropped(names[~is_near], "gene", "without a SNP in the window"),
         *note_dropped(
             names[is_near & ~names.isin(genes["gene"])],
-            "genes in which, or near which, nothing varies beyond the covariates",
+            "gene",
+            "in which, or near which, nothing varies beyond the covariates",
         ),
     ]
     if factors.shape[1]:

@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_rjmlp.data.catalog_matching import Parts, apply_to, match_rate, note_dropped
+from pymc_rjmlp.data.catalog_matching import Parts, apply_to, match_rate
 from pymc_rjmlp.data.genotypes import Genotypes
 from pymc_rjmlp.data.patterns import SCORE, PatternSet
 from pymc_rjmlp.eqtl.credible_sets import combine_sets
 from pymc_rjmlp.io.eqtl_results import read_credible_sets, read_predictdb
-from pymc_rjmlp.io.files import describe
-
-_SNP = ["snp", "chrom", "pos", "effect_allele", "other_allele"]
+from pymc_rjmlp.io.files import describe, note_dropped
+from pymc_rjmlp.io.source import SNP_COLUMNS
 
 
 def transcript_rows(names: Any, candidate: np.ndarray, weight: Any, own: Any) -> pd.DataFrame:
@@ -24,7 +23,7 @@ def transcript_rows(names: Any, candidate: np.ndarray, weight: Any, own: Any) ->
 def from_credible_sets(genotypes: Genotypes, source: Any) -> Parts:
     name, members = describe(source, "the credible sets"), read_credible_sets(source)
     by_rsid = members[["effect_allele", "other_allele"]].assign(snp=members["rsid"])
-    index, flipped = genotypes.locate(members[_SNP])
+    index, flipped = genotypes.locate(members[SNP_COLUMNS])
     named, named_flipped = genotypes.locate(by_rsid)
     # An rsid outlives a change of genome build, and a position does not.
     members["row"] = np.where(named >= 0, named, index)
@@ -39,7 +38,7 @@ def from_credible_sets(genotypes: Genotypes, source: Any) -> Parts:
     if n_kept < n_sets:
         notes.append(f"Dropped {n_sets - n_kept:,} of {n_sets:,} sets, with no genotyped member.")
     gone = members["transcript"][~members["transcript"].isin(kept["transcript"])]
-    notes += note_dropped(gone.drop_duplicates(), "transcripts with no set left")
+    notes += note_dropped(gone.drop_duplicates(), "transcript", "with no set left")
 
     row, pip, beta, label = (kept[column].to_numpy() for column in ("row", "pip", "beta", "set"))
     names, sizes, snps, effects, weights = [], [], [], [], []
@@ -64,8 +63,8 @@ def from_predictdb(genotypes: Genotypes, source: Any) -> Parts:
     weights = read_predictdb(source)
     gene, names = pd.factorize(weights["transcript"])
     weights = weights.iloc[np.argsort(gene, kind="stable")]
-    snp = weights.groupby(_SNP, sort=False).ngroup().to_numpy()
+    snp = weights.groupby(SNP_COLUMNS, sort=False).ngroup().to_numpy()
     start, weight = np.append(0, np.bincount(gene).cumsum()), weights["weight"].to_numpy()
     patterns = PatternSet(start, snp, np.full(len(names), SCORE, np.int8), weight, weight)
     parts = Parts(transcript_rows(names, np.arange(len(names)), 1.0, 1.0), patterns, [])
-    return apply_to(genotypes, parts, weights[_SNP].drop_duplicates(), describe(source))
+    return apply_to(genotypes, parts, weights[SNP_COLUMNS].drop_duplicates(), describe(source))

@@ -9,7 +9,7 @@ import pandas as pd
 from pymc_rjmlp.data.genotypes import Genotypes
 from pymc_rjmlp.data.patterns import SCORE, PatternSet
 from pymc_rjmlp.io.chromosomes import match_chromosomes
-from pymc_rjmlp.io.files import examples
+from pymc_rjmlp.io.files import examples, note_dropped
 
 
 class Parts(NamedTuple):
@@ -19,10 +19,6 @@ class Parts(NamedTuple):
     patterns: PatternSet
     notes: list[str]
     genes: pd.DataFrame | None = None
-
-
-def note_dropped(names: pd.Series | pd.Index, what: str) -> list[str]:
-    return [f"Dropped {len(names):,} {what}: {examples(names)}."] if len(names) else []
 
 
 def match_rate(genotypes: Genotypes, names: pd.Series, found: np.ndarray, source: str) -> str:
@@ -100,7 +96,7 @@ def _drop_rows(rows: pd.DataFrame, kept: np.ndarray) -> tuple[pd.DataFrame, list
     names, is_transcript = rows["transcript"], rows["transcript"] != ""
     notes = [f"Dropped {(~kept).sum():,} of {len(kept):,} patterns, whose SNPs are not all there."]
     gone = names[is_transcript & (n_left == 0)[candidate]].drop_duplicates()
-    notes += note_dropped(gone, "transcripts with no pattern left")
+    notes += note_dropped(gone, "transcript", "with no pattern left")
     if len(lowered := names[is_transcript & kept & (factor < 1)].drop_duplicates()):
         notes.append(
             f"{len(lowered):,} transcripts lost their better patterns, and their prior weight is "

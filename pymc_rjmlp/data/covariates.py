@@ -5,6 +5,7 @@ factor, the first being the baseline. A factor that came with the genotypes (sex
 direction) also has `shares`, the frequencies of its levels, which stand in where it is unknown.
 """
 
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ import pandas as pd
 
 from pymc_rjmlp.data.genotypes import Genotypes
 from pymc_rjmlp.io.files import examples
-from pymc_rjmlp.io.individuals import IndividualTable, read_individuals
+from pymc_rjmlp.io.individuals import IndividualTable, id_index, read_individuals
 from pymc_rjmlp.io.numbers import MISSING, refuse_cells
-from pymc_rjmlp.io.tables import as_text
+from pymc_rjmlp.io.tables import cell_texts
 
 Coding = list[dict[str, Any]]
 
@@ -22,8 +23,7 @@ Coding = list[dict[str, Any]]
 def read_covariates(source: Any, known: pd.Index) -> pd.DataFrame:
     """Numeric columns as floats and factors as text, indexed by id, with NaN where missing."""
     table = read_individuals(source, known, "covariate")
-    table.check_unique(known)
-    table.match(known)
+    table.check_ids(known)
     values, words = table.parse()
     declared = np.array([dtype == "category" for dtype in table.cells.dtypes], dtype=bool)
     is_factor = declared | (words.sum(axis=0) > (~np.isnan(values)).sum(axis=0))
@@ -37,13 +37,14 @@ def read_covariates(source: Any, known: pd.Index) -> pd.DataFrame:
 
 
 def _labels(table: IndividualTable, name: str) -> pd.Series:
-    labels = pd.Series(as_text(table.cells[name]), index=table.cells.index, dtype=object)
+    labels = pd.Series(cell_texts(table.cells[name]), index=table.cells.index, dtype=object)
     missing = (*MISSING, "-9") if table.is_plink else MISSING
     return labels.mask(labels.str.lower().isin(missing))
 
 
 def _level(label: str) -> str:
     """'Male' and 'male' are one level; short codes such as 'Aa' and 'aa' are two."""
+    label = unicodedata.normalize("NFKC", label)
     return label.casefold() if len(label) > 2 or label in ("M", "F") else label
 
 
@@ -92,9 +93,7 @@ def encode_covariates(source: Any, coding: Coding, individuals: Any) -> pd.DataF
     `individuals` holds their ids, or is their `Genotypes`, which may also tell their sex.
     """
     design = individuals.design if isinstance(individuals, Genotypes) else {}
-    ids = pd.Index(
-        as_text(getattr(individuals, "individuals", individuals)), name="id", dtype=object
-    )
+    ids = id_index(individuals.individuals if isinstance(individuals, Genotypes) else individuals)
     columns: dict[str, Any] = {
         entry["name"]: design.get(entry["design"], [""] * len(ids))
         for entry in coding
@@ -109,16 +108,14 @@ def encode_covariates(source: Any, coding: Coding, individuals: Any) -> pd.DataF
         )
     if needed:
         table = read_individuals(source, ids, "covariate")
-        table.check_unique(ids)
-        table.match(ids)
+        table.check_ids(ids)
         if absent := [name for name in names if name not in table.cells]:
             raise ValueError(f"{table.name}: it lacks {examples(absent)}, which the fit used.")
         numeric = [entry["name"] for entry in needed if "levels" not in entry]
-        numbers = IndividualTable(table.cells[numeric], table.name, table.is_plink).numbers()
+        numbers = table.select(numeric).numbers()
         for name in names:
-            columns[name] = (numbers[name] if name in numeric else _labels(table, name)).reindex(
-                ids
-            )
+            column = numbers[name] if name in numeric else _labels(table, name)
+            columns[name] = column.reindex(ids)
             if len(lacking := ids[columns[name].isna()]):
                 raise ValueError(
                     f"{table.name}: {name!r} is missing for {len(lacking):,} of the individuals "

@@ -16,8 +16,6 @@ from pymc_rjmlp.io.formats import open_genotypes
 from pymc_rjmlp.io.individuals import check_unique_ids
 from pymc_rjmlp.io.source import GenotypeSource, chunk_size
 
-LESS = "Read one region at a time (region=, --region), or thin the SNPs first."
-
 
 @dataclass(eq=False, repr=False)
 class Genotypes:
@@ -35,6 +33,7 @@ class Genotypes:
     mean: np.ndarray
     missing_rate: np.ndarray | None = None
     design: dict[str, np.ndarray] = field(default_factory=dict)  # sex and cross direction
+    is_cross: bool = False
     phenotypes: pd.DataFrame | None = None  # traits that the genotype file carries, as text
     notes: list[str] = field(default_factory=list)
     origin: tuple[list[str], Region | None] | None = None  # the files read, for other machines
@@ -108,7 +107,8 @@ class Genotypes:
                 "with their SNP's mean."
             )
         rate = n_missing / n if first.missing_rate is None else first.missing_rate
-        read = cls(individuals, snps, calls, dosages, mean, rate, design, first.phenotypes, notes)
+        read = cls(individuals, snps, calls, dosages, mean, rate, design, first.is_cross)
+        read.phenotypes, read.notes = first.phenotypes, notes
         # Seen alone, a file's chromosome 23 passes for X; among the others it may not.
         return read if region is None else read.take(snps=np.flatnonzero(region.holds(snps)))
 
@@ -120,6 +120,14 @@ class Genotypes:
         assert self.dosages is not None
         return self.dosages[rows].copy() if isinstance(rows, slice) else self.dosages[rows]
 
+    def own_mean(self) -> np.ndarray:
+        """Each SNP's mean among these individuals, missing cells being filled with `mean`."""
+        if self.calls is None:
+            assert self.dosages is not None
+            return self.dosages.mean(axis=1)
+        total, n_missing = np.hstack([packing.tally(self.calls[block]) for block in self.blocks()])
+        return (total + n_missing * self.mean) / self.n_individuals
+
     def blocks(self, n_snps: int | None = None) -> Iterator[slice]:
         """Runs of our SNPs, or of `n_snps` others, that are small enough to unpack at once."""
         step, end = chunk_size(self.n_individuals), self.n_snps if n_snps is None else n_snps
@@ -129,7 +137,10 @@ class Genotypes:
         """The SNPs and individuals at these positions. Asking for all of them copies nothing."""
         taken = self
         rows, columns = _positions(snps, self.n_snps), _positions(individuals, self.n_individuals)
+        is_packed = self.calls is not None
         if rows is not None:
+            what = f"Selecting {len(rows):,} SNPs from the genotypes"
+            _require_room(len(rows), self.n_individuals, is_packed, what)
             arrays: dict[str, Any] = {
                 name: array[rows]
                 for name in ("calls", "dosages", "mean", "missing_rate")
@@ -140,13 +151,11 @@ class Genotypes:
             return taken
         calls = dosages = None
         what = f"Selecting {len(columns):,} individuals from the genotypes"
+        _require_room(taken.n_snps, len(columns), is_packed, what)
         if taken.dosages is not None:
-            require_memory(8 * taken.n_snps * len(columns), what, LESS)
             dosages = taken.dosages.take(columns, axis=1)
         elif taken.calls is not None:
-            shape = (taken.n_snps, 2, packing.n_words(len(columns)))
-            require_memory(16 * shape[0] * shape[2], what, LESS)
-            calls = np.empty(shape, dtype=np.uint64)
+            calls = np.empty((taken.n_snps, 2, packing.n_words(len(columns))), dtype=np.uint64)
             for block in taken.blocks():
                 calls[block] = packing.select(taken.calls[block], self.n_individuals, columns)
         return replace(
@@ -175,18 +184,18 @@ class _Store:
         self.n, self.n_expected, self.name = n_individuals, n_expected, name
         # A bytearray grows in place, where joining a list of chunks would hold everything twice.
         self.buffer = bytearray()
-        self.is_packed = True
+        self.is_packed, self.n_read = True, 0
         self.means: list[np.ndarray] = []
         self.n_missing: list[np.ndarray] = []
         self._require(n_expected)
 
     def _require(self, n_snps: int) -> None:
-        per_snp = 16 * packing.n_words(self.n) if self.is_packed else 8 * self.n
         what = f"Reading the genotypes of {self.n:,} individuals from {self.name}"
-        require_memory(n_snps * per_snp, what, LESS)
+        _require_room(n_snps, self.n, self.is_packed, what)
 
     def add(self, values: np.ndarray) -> None:
-        if not self.n_expected:
+        self.n_read += len(values)
+        if self.n_read > self.n_expected:  # a stream of unknown length stops while there is room
             self._require(8 * len(values))
         block = packing.pack(values) if self.is_packed else None
         if block is not None:
@@ -218,6 +227,12 @@ class _Store:
             words = np.frombuffer(self.buffer, dtype=np.uint64)
             return words.reshape(-1, 2, packing.n_words(self.n)), None
         return None, np.frombuffer(self.buffer, dtype=np.float64).reshape(-1, self.n)
+
+
+def _require_room(n_snps: int, n_individuals: int, is_packed: bool, what: str) -> None:
+    per_snp = 16 * packing.n_words(n_individuals) if is_packed else 8 * n_individuals
+    remedy = "Read one region at a time (region=, --region), or thin the SNPs first."
+    require_memory(n_snps * per_snp, what, remedy)
 
 
 def _positions(chosen: Any, n: int) -> np.ndarray | None:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pymc_rjmlp.data.genotypes import Genotypes
 from pymc_rjmlp.data.memory import require_memory
-from pymc_rjmlp.io.chromosomes import is_roman
+from pymc_rjmlp.io.chromosomes import sex_chromosomes
 from pymc_rjmlp.io.files import describe, examples, is_path
 from pymc_rjmlp.io.individuals import id_index, read_individuals
 
@@ -101,7 +101,7 @@ def _autosomal(genotypes: Genotypes) -> np.ndarray:
     """SNPs that vary, off the sex chromosomes (where sharing reflects sex) if there are any."""
     chrom = genotypes.snps["chrom"]
     varies = np.ones(len(chrom), dtype=bool) if genotypes.calls is None else genotypes.mean % 2 > 0
-    other = ["Y", "XY", "MT"] + ([] if is_roman(chrom.unique()) else ["X"])
+    other = ["XY", "MT", *sex_chromosomes(chrom)]
     autosomal = varies & ~chrom.isin(other).to_numpy()
     return np.flatnonzero(autosomal if autosomal.any() else varies)
 

@@ -47,6 +47,12 @@ def select(calls: np.ndarray, n_individuals: int, individuals: np.ndarray) -> np
     return _pack_planes(planes[:, 0], planes[:, 1])
 
 
+def heterozygotes(calls: np.ndarray) -> np.ndarray:
+    """The same SNPs as 1 for a heterozygote and 0 for a homozygote; missing stays missing."""
+    lo, hi = calls[:, 0], calls[:, 1]
+    return np.stack([lo & ~hi, hi & ~lo], axis=1)
+
+
 def tally(calls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Per SNP, the sum of the observed calls and the number of missing ones."""
     lo, hi = calls[:, 0], calls[:, 1]

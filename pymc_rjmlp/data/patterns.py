@@ -1,11 +1,13 @@
 """The patterns of a catalog as arrays, and the columns that they stand for."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pymc_rjmlp.data import packing
 from pymc_rjmlp.data.genotypes import Genotypes
 from pymc_rjmlp.data.memory import require_memory
 from pymc_rjmlp.kernels.columns import Sources
@@ -71,7 +73,7 @@ class PatternSet:
     def join(self, values: Any) -> list[str]:
         """Text given beside `snp`, joined by commas within each pattern."""
         values, start = list(values), self.start.tolist()
-        return [",".join(values[a:b]) for a, b in zip(start[:-1], start[1:], strict=True)]  # noqa: RUF007
+        return [",".join(values[a:b]) for a, b in pairwise(start)]
 
     @property
     def widths(self) -> np.ndarray:
@@ -85,7 +87,7 @@ class _SourceList:
 
     def __init__(self, genotypes: Genotypes, used: np.ndarray) -> None:
         self.genotypes, n = genotypes, genotypes.n_individuals
-        self.calls = [np.zeros((0, 2, -(-n // 64)), np.uint64)]
+        self.calls = [np.zeros((0, 2, packing.n_words(n)), np.uint64)]
         self.mean, self.dense = [np.zeros(0)], [np.zeros((0, n))]
         if genotypes.calls is not None:
             everything = len(used) == genotypes.n_snps
@@ -115,8 +117,7 @@ class _SourceList:
         if self.genotypes.calls is None:
             self.dense.append(_heterozygous(self.genotypes.values(snps)) - share[:, None])
             return
-        low, high = self.genotypes.calls[snps, 0], self.genotypes.calls[snps, 1]
-        self.calls.append(np.stack([low & ~high, high & ~low], axis=1))
+        self.calls.append(packing.heterozygotes(self.genotypes.calls[snps]))
         self.mean.append(share)
 
     def finish(self, factors: np.ndarray) -> Sources:
@@ -136,9 +137,8 @@ def _heterozygous(dosages: np.ndarray) -> np.ndarray:
 def heterozygosity(genotypes: Genotypes, snps: np.ndarray) -> np.ndarray:
     if genotypes.calls is None:
         return _heterozygous(genotypes.values(snps)).mean(axis=1)
-    low, high = genotypes.calls[snps, 0], genotypes.calls[snps, 1]
-    n_called = genotypes.n_individuals - np.bitwise_count(high & ~low).sum(axis=1, dtype=int)
-    return np.bitwise_count(low & ~high).sum(axis=1, dtype=int) / np.maximum(n_called, 1)
+    total, n_missing = packing.tally(packing.heterozygotes(genotypes.calls[snps]))
+    return total / np.maximum(genotypes.n_individuals - n_missing, 1)
 
 
 def build_layout(

@@ -24,12 +24,10 @@ from pymc_rjmlp.data.traits import (
     read_traits,
     to_normal_scores,
 )
-from pymc_rjmlp.io.chromosomes import Region, is_roman
-from pymc_rjmlp.io.files import describe, examples
+from pymc_rjmlp.io.chromosomes import Region, sex_chromosomes
+from pymc_rjmlp.io.files import describe, examples, note_dropped
 from pymc_rjmlp.io.formats import read_cross
 from pymc_rjmlp.io.individuals import IndividualTable, read_individuals
-
-__all__ = ["Study", "check_trait"]
 
 logger = logging.getLogger("pymc_rjmlp")
 
@@ -98,7 +96,10 @@ class Study:
         traits, kept = self._join_traits(phenotypes, everyone, trait, timecourse)
         table, kept = self._join_covariates(covariates, everyone.individuals, kept)
         members = np.flatnonzero(kept)
-        self.genotypes = self._filter(everyone.take(individuals=members), min_maf, max_missing)
+        self._kinship = Kinship(kinship, everyone, members)
+        self.genotypes = everyone.take(individuals=members)
+        del everyone  # or filtering would hold a third copy of the calls
+        self.genotypes = self._filter(self.genotypes, min_maf, max_missing)
 
         self.phenotypes: pd.DataFrame = traits.values.reindex(self.individuals)
         self.is_timecourse = timecourse or traits.is_long
@@ -113,15 +114,13 @@ class Study:
         self.covariates: pd.DataFrame = apply_coding(table, self.covariate_coding)
         self._adjust_for_sex()
         self._note_covariates()
-
-        self._kinship = Kinship(kinship, everyone, members)
         self._note(self._kinship.note)
 
     @classmethod
     def from_cross(cls, path: Any, covariates: Any = None, **options: Any) -> "Study":
         """Read an R/qtl csv file, or an R/qtl2 control or zip file, with the options of `Study`.
 
-        `phenotypes=` replaces the cross's own traits.
+        `phenotypes=` replaces the cross's own traits. Its sex, if both occur, is a covariate.
         """
         cross = read_cross(path)
         region = options.pop("region", None)
@@ -130,14 +129,7 @@ class Study:
         phenotypes = options.pop("phenotypes", None)
         if phenotypes is None and cross.phenotypes is not None and cross.phenotypes.shape[1]:
             phenotypes = IndividualTable(cross.phenotypes, cross.name)
-        study = cls(genotypes, phenotypes, covariates, **options)
-        sexes = set(study.genotypes.design.get("sex", ())) - {""}
-        if len(sexes) > 1 and study.covariates.columns.empty:
-            study._note(
-                "The cross has both sexes, but sex is not a covariate. If it affects the trait, "
-                "give a table of id and sex (covariates=, --covariates)."
-            )
-        return study
+        return cls(genotypes, phenotypes, covariates, **options)
 
     @property
     def individuals(self) -> pd.Index:
@@ -195,9 +187,7 @@ class Study:
         self.notes.extend(notes)
 
     def _note_dropped(self, ids: pd.Index, reason: str) -> None:
-        if len(ids):
-            who = "1 individual" if len(ids) == 1 else f"{len(ids):,} individuals"
-            self._note(f"Dropped {who} {reason}: {examples(ids)}.")
+        self._note(*note_dropped(ids, "individual", reason))
 
     def _join_traits(
         self, source: Any, everyone: Genotypes, trait: Any, timecourse: bool
@@ -252,16 +242,14 @@ class Study:
             reason = f"missing in more than {100 * max_missing:g}% of individuals"
             failed[reason] = genotypes.missing_rate > max_missing
         if min_maf > 0:
-            means = [genotypes.values(block).mean(axis=1) for block in genotypes.blocks()]
-            frequency = np.concatenate(means) / 2
+            frequency = genotypes.own_mean() / 2
             if ((frequency < 0) | (frequency > 1)).any():
                 raise ValueError("min_maf needs genotypes from 0 to 2. Recode them or drop it.")
             reason = f"with a minor allele frequency below {min_maf:g}"
             failed[reason] = np.minimum(frequency, 1 - frequency) < min_maf - 1e-12
         dropped = np.zeros(genotypes.n_snps, dtype=bool)
         for reason, fails in failed.items():
-            if len(names := genotypes.snps["snp"][fails & ~dropped]):
-                self._note(f"Dropped {len(names):,} SNPs {reason}: {examples(names)}.")
+            self._note(*note_dropped(genotypes.snps["snp"][fails & ~dropped], "SNP", reason))
             dropped |= fails
         if dropped.all():
             raise ValueError(f"Every SNP is {' or '.join(failed)}. Loosen min_maf or max_missing.")
@@ -287,16 +275,21 @@ class Study:
             check_trait(name, values)
 
     def _adjust_for_sex(self) -> None:
-        """Sex and cross direction decide the X genotypes, which would stand in for them."""
-        chroms = set(self.genotypes.snps["chrom"].unique())
-        if is_roman(chroms) or not chroms & {"X", "Y", "23"}:
-            return
-        if "sex" not in self.genotypes.design and "X" in chroms:
+        """Sex and cross direction decide the X genotypes, which would stand in for them.
+
+        In a cross sex is independent of the autosomes, so adjusting for it there only adds power.
+        """
+        chroms = examples(sorted(sex_chromosomes(self.genotypes.snps["chrom"])))
+        design = self.genotypes.design
+        if chroms and "sex" not in design:
             self._note(
-                "There are SNPs on X, but the genotypes do not tell the individuals' sex. If both "
-                "sexes are present, sex must be among the covariates."
+                f"There are SNPs on {chroms}, but the genotypes do not tell the individuals' sex. "
+                "If that is a sex chromosome and both sexes are present, sex must be a covariate."
             )
-        for label, values in self.genotypes.design.items():
+        why = f"there are SNPs on {chroms}" if chroms else "the cross has both sexes"
+        for label, values in design.items():
+            if not chroms and not (self.genotypes.is_cross and label == "sex"):
+                continue
             shares = pd.Series(values).replace("", "unknown").value_counts(normalize=True)
             shares = shares.sort_index()
             taken = {entry["name"] for entry in self.covariate_coding}
@@ -308,7 +301,7 @@ class Study:
             if (independent_columns(wider.to_numpy()) >= self.covariates.shape[1]).any():
                 self.covariates = wider
                 self.covariate_coding += coding
-                self._note(f"Added {label} as a covariate, since there are SNPs on X or Y.")
+                self._note(f"Added {label} as a covariate, since {why}.")
 
     def _note_covariates(self) -> None:
         for entry in self.covariate_coding:

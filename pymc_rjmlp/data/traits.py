@@ -1,7 +1,7 @@
 """Trait tables as numbers: wide or long, scalar or time course."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -70,26 +70,20 @@ def choose(available: Any, wanted: Any, name: str) -> list[str]:
 
 def read_traits(table: IndividualTable, known: pd.Index, trait: Any, timecourse: bool) -> Traits:
     """The table's traits, or just those named by `trait`, with a long table made wide."""
-    if (time := _time_column(table, timecourse)) is not None:
-        return _pivot(table, time, trait)
-    table.check_unique(known)
-    notes = []
-    if trait is None:
-        values, words = table.parse()
-        text = words.any(axis=0) & np.isnan(values).all(axis=0)
-        # Numbers with units or an unclear comma are a trait that needs mending, not labels.
-        for j in np.flatnonzero(text):
-            cells = table.cells.iloc[words[:, j], j].astype(str)
-            text[j] = not cells.str.fullmatch(r"\W?\d[\d.,]*\s?\D*").all()
-        if text.any() and not text.all():
-            names = table.cells.columns[text]
-            notes.append(f"Columns of text are not traits, and are left out: {examples(names, 8)}.")
-            table = replace(table, cells=table.cells.loc[:, ~text])
-    else:
-        table = replace(table, cells=table.cells[choose(table.cells.columns, trait, table.name)])
-    if not table.cells.shape[1]:
+    time, notes = _time_column(table, timecourse), []
+    if time is None:
+        table.check_unique(known)
+    columns = table.cells.columns.drop([] if time is None else time)
+    if trait is not None:
+        columns = choose(columns, trait, table.name)
+    elif len(labels := _label_columns(table.select(columns))):
+        notes.append(f"Columns of text are not traits, and are left out: {examples(labels, 8)}.")
+        columns = columns.drop(labels)
+    if not len(columns):
         raise ValueError(f"{table.name}: it has ids but no trait. Add a column for each trait.")
-    traits = table.numbers()
+    if time is not None:
+        return _pivot(table, time, list(columns), known, notes)
+    traits = table.select(columns).numbers()
     coded = traits.eq(-9).any() & ~(traits.lt(-4) & traits.ne(-9)).any()
     if coded.any():
         notes.append(
@@ -99,6 +93,17 @@ def read_traits(table: IndividualTable, known: pd.Index, trait: Any, timecourse:
     is_file = Path(table.name).suffix and not table.name.startswith("the ")
     stem = Path(table.name.removesuffix(".gz")).stem if is_file else "curve"
     return Traits(traits, curve_name=stem, notes=notes)
+
+
+def _label_columns(table: IndividualTable) -> pd.Index:
+    """The columns that are wholly text, unless all are."""
+    values, words = table.parse()
+    text = words.any(axis=0) & np.isnan(values).all(axis=0)
+    # Numbers with units or an unclear comma are a trait that needs mending, not labels.
+    for j in np.flatnonzero(text):
+        cells = table.cells.iloc[words[:, j], j].astype(str)
+        text[j] = not cells.str.fullmatch(r"\W?\d[\d.,]*\s?\D*").all()
+    return table.cells.columns[text & ~text.all()]
 
 
 def _time_column(table: IndividualTable, timecourse: bool) -> str | None:
@@ -118,15 +123,15 @@ def _time_column(table: IndividualTable, timecourse: bool) -> str | None:
     return None
 
 
-def _pivot(table: IndividualTable, time: str, trait: Any) -> Traits:
-    others = table.cells.columns.drop(time)
-    names = list(others) if trait is None else choose(others, trait, table.name)
+def _pivot(
+    table: IndividualTable, time: str, names: list[str], known: pd.Index, notes: list[str]
+) -> Traits:
     if len(names) != 1:
         raise ValueError(
             f"{table.name}: this long table has several columns beside the id and {time!r} "
             f"({examples(names, 8)}). Name the one to analyse (trait=, --trait)."
         )
-    values = replace(table, cells=table.cells[names]).numbers().to_numpy()[:, 0]
+    values = table.select(names).numbers().to_numpy()[:, 0]
     cells = table.cells[[time]]
     codes, labels = pd.factorize(cells[time], use_na_sentinel=False)
     if parse_numbers(cells)[1].any() and (spelled := parse_times(labels)) is not None:
@@ -134,7 +139,8 @@ def _pivot(table: IndividualTable, time: str, trait: Any) -> Traits:
     else:
         times = IndividualTable(cells, table.name).numbers().to_numpy()[:, 0]
     visits = pd.DataFrame({"id": cells.index, "time": times, "value": values})
-    visits = visits.dropna(subset="value")
+    # Someone who is not genotyped must not add times at which nobody in the study was seen.
+    visits = visits[visits["id"].isin(known)].dropna(subset="value")
     for bad, problem in (
         (visits["time"].isna(), "a value without a time. Fill the time in"),
         (visits.duplicated(["id", "time"]), "two values at time {:g}. Keep one, or their mean"),
@@ -152,7 +158,7 @@ def _pivot(table: IndividualTable, time: str, trait: Any) -> Traits:
     wide = visits.pivot(index="id", columns="time", values="value").sort_index(axis=1)
     wide.columns = pd.Index([np.format_float_positional(t, trim="-") for t in wide.columns])
     note = f"{table.name} is a long table: {len(visits):,} values at {wide.shape[1]:,} times."
-    return Traits(wide.reindex(cells.index.unique()), True, names[0], [note])
+    return Traits(wide.reindex(cells.index.unique()), True, names[0], [*notes, note])
 
 
 def to_normal_scores(traits: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,8 @@
 """Chromosome names, and regions of the genome."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,17 +35,36 @@ def normalise_chroms(names: Any) -> np.ndarray:
     return np.array([normalise_chrom(name) for name in unique], dtype=object)[codes]
 
 
-def is_roman(names: Iterable[str]) -> bool:
+def _is_roman(names: set[str]) -> bool:
     return any(name in ROMAN and name != "X" for name in names)
 
 
-def is_human(*namings: set[str]) -> bool:
+def _numbers(names: set[str]) -> set[int]:
+    return {int(name) for name in names if name.isascii() and name.isdigit()}
+
+
+def _has_autosome_23(names: set[str]) -> bool:
+    return {"23", "X"} <= names or max(_numbers(names), default=0) > 26
+
+
+def _is_human(ours: set[str], theirs: set[str]) -> bool:
     """Whether the last autosome is 22 and nothing shows 23 to be an autosome too."""
-    names = set().union(*namings)
-    numbers = {int(name) for name in names if name.isascii() and name.isdigit()}
-    if any({"23", "X"} <= naming for naming in namings) or max(numbers, default=0) > 26:
+    if _has_autosome_23(ours) or _has_autosome_23(theirs):
         return False
+    numbers = _numbers(ours | theirs)
     return 22 in numbers or numbers <= {23, 24, 25, 26}
+
+
+def sex_chromosomes(chroms: Any) -> set[str]:
+    """Those among normalised names whose genotypes may depend on sex.
+
+    PLINK writes the human X and Y as 23 and 24. Those count unless the other names rule it out,
+    since adjusting an autosome for sex does no harm.
+    """
+    names = set(pd.unique(np.asarray(chroms, dtype=object)))
+    if _is_roman(names):
+        return set()
+    return names & {"X", "Y", "Z", "W", *(() if _has_autosome_23(names) else ("23", "24"))}
 
 
 def match_chromosomes(names: Any, reference: Any) -> np.ndarray:
@@ -56,9 +76,9 @@ def match_chromosomes(names: Any, reference: Any) -> np.ndarray:
     given = normalise_chroms(names)
     ours, theirs = set(normalise_chroms(pd.unique(np.asarray(reference, dtype=object)))), set(given)
     aliases: dict[str, str] = {}
-    if is_roman(ours) != is_roman(theirs):
-        aliases = ROMAN if is_roman(theirs) else {n: numeral for numeral, n in ROMAN.items()}
-    elif "X" in ours | theirs and is_human(ours, theirs):
+    if _is_roman(ours) != _is_roman(theirs):
+        aliases = ROMAN if _is_roman(theirs) else {n: numeral for numeral, n in ROMAN.items()}
+    elif "X" in ours | theirs and _is_human(ours, theirs):
         aliases = HUMAN | {letter: n for n, letter in HUMAN.items()}
     folded = {name.lower(): name for name in ours}
     spelled = {
@@ -107,6 +127,10 @@ class Region(NamedTuple):
     def spelled_as(self, chroms: Any) -> str:
         """This region's chromosome, as a file with these chromosomes names it once normalised."""
         return str(match_chromosomes([self.chrom], chroms)[0])
+
+    def chrom_filter(self) -> Callable[[str], bool]:
+        """Whether a name in a file is this chromosome, for readers that meet one at a time."""
+        return cache(lambda name: normalise_chrom(name) == self.spelled_as([name]))
 
     def holds(self, snps: pd.DataFrame) -> np.ndarray:
         on_chrom = snps["chrom"] == self.spelled_as(snps["chrom"])

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from pymc_rjmlp.io.chromosomes import Region, is_roman
+from pymc_rjmlp.io.chromosomes import Region, sex_chromosomes
 from pymc_rjmlp.io.files import InputError, examples
 from pymc_rjmlp.io.linkage import AA, AB, BB, UNKNOWN, fill_markers
-from pymc_rjmlp.io.source import Chunk, GenotypeSource
+from pymc_rjmlp.io.numbers import MISSING
+from pymc_rjmlp.io.source import Chunk, GenotypeSource, sex_labels
 
 # Per kind of cross: the dosages that occur, and the map's expansion.
 KINDS: dict[str, tuple[tuple[int, ...], float]] = {
@@ -45,7 +46,7 @@ class Cross:
             )
         inside = np.ones(len(self.snps), dtype=bool) if region is None else region.holds(self.snps)
         source = GenotypeSource(self.name, self.individuals, self._chunks(inside), inside.sum())
-        source.design, source.notes = self.design, notes
+        source.design, source.notes, source.is_cross = self.design, notes, True
         source.missing_rate = (self.calls[self._order(inside)] == UNKNOWN).mean(axis=1)
         return source
 
@@ -55,7 +56,7 @@ class Cross:
 
     def _chunks(self, inside: np.ndarray) -> Iterator[Chunk]:
         chroms = self.snps["chrom"].to_numpy()
-        has_x = self.kind in ("f2", "bc", "bc to B") and not is_roman(set(chroms))
+        has_x = self.kind in ("f2", "bc", "bc to B") and "X" in sex_chromosomes(chroms)
         for chrom in pd.unique(chroms[self._order(inside)]):
             rows = self._order(chroms == chrom)
             calls, cm = self.calls[rows], self.cm[rows]
@@ -81,6 +82,30 @@ class Cross:
             usual = (0, 2) if group[0] == "male" else (0, 1, 2)
             values[:, members] = fill_markers(own, cm, seen if len(seen) > 1 else usual)
         return values
+
+
+def decode_sex(codes: pd.Series, name: str) -> np.ndarray:
+    """Text by id as 'female', 'male' or ''. Female is 0, unless 2 occurs, as in PLINK."""
+    codes = codes.str.removesuffix(".0")
+    labels = sex_labels(codes, female="2" if codes.eq("2").any() else "0")
+    return _understood(labels, codes, name, "sex", "f or m, or 0 for female and 1 for male")
+
+
+def decode_direction(codes: pd.Series, name: str) -> np.ndarray:
+    """Text by id as 'forward', 'reverse' or ''."""
+    codes = codes.str.removesuffix(".0")
+    labels = np.array([{"0": "forward", "1": "reverse"}.get(c, "") for c in codes], dtype=object)
+    return _understood(labels, codes, name, "cross direction", "0 or 1")
+
+
+def _understood(labels: np.ndarray, codes: pd.Series, name: str, what: str, use: str) -> np.ndarray:
+    """Refuse a code that is neither known nor missing: unadjusted, it would map to X."""
+    if len(unknown := codes[(labels == "") & ~codes.str.lower().isin(MISSING)]):
+        raise InputError(
+            f"{name}, id {unknown.index[0]}: the {what} {unknown.iloc[0]!r} is not understood. "
+            f"Write {use}."
+        )
+    return labels
 
 
 def decode_calls(cells: pd.DataFrame, codes: dict[str, int], name: str) -> np.ndarray:

@@ -8,9 +8,9 @@ import pandas as pd
 
 from pymc_rjmlp.io.chromosomes import normalise_chroms
 from pymc_rjmlp.io.files import InputError, describe, examples, extension, is_path, open_text
-from pymc_rjmlp.io.individuals import check_unique_ids, id_index, read_individuals
-from pymc_rjmlp.io.numbers import to_numbers, to_positions
-from pymc_rjmlp.io.tables import find_column, load_table, read_table
+from pymc_rjmlp.io.individuals import id_index, is_phenotype_bed, read_individuals
+from pymc_rjmlp.io.numbers import to_positions
+from pymc_rjmlp.io.tables import find_column, read_table
 
 GENE = ("gene", "gene_id", "phenotype_id", "transcript", "gene_stable_id", "ensembl_gene_id", "id")
 CHROM = ("chrom", "chr", "chromosome", "seqname", "seqnames", "chromosome_name")
@@ -18,28 +18,15 @@ START = ("start", "gene_start", "gene_start_bp", "start_position", "left", "tss"
 END = ("end", "gene_end", "gene_end_bp", "end_position", "right", "stop")
 
 
-def read_expression(
-    source: Any, known: pd.Index | None = None
-) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+def read_expression(source: Any, known: pd.Index) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """Floats, individuals x genes, and the genes' positions if the file is a phenotype BED.
 
-    Given `known`, the genotyped ids, a plain table may also have its genes in rows.
+    `known` holds the genotyped ids, which show when a plain table has its genes in rows.
     """
-    name = describe(source, "the expression table")
-    if not _is_bed(source):
-        table = read_individuals(source, known, "expression")
-        table.check_unique(known)
-        if known is not None:
-            table.match(known)
-        return table.numbers(), None
-    bed = load_table(source)
-    genes = _bed_genes(bed, name)
-    # QTLtools adds a group and a strand.
-    has_strand = bed.shape[1] > 6 and bed.iloc[:, 5].isin(["+", "-", "."]).all()
-    cells = bed.iloc[:, 6 if has_strand else 4 :]
-    ids = id_index(cells.columns)
-    check_unique_ids(ids, name, known)
-    return pd.DataFrame(to_numbers(cells, name).T, ids, genes["gene"].to_numpy()), genes
+    table = read_individuals(source, known, "expression")
+    table.check_ids(known)
+    bed = table.bed_columns
+    return table.numbers(), None if bed is None else _bed_genes(bed, table.name)
 
 
 def read_genes(source: Any) -> pd.DataFrame:
@@ -53,7 +40,7 @@ def read_genes(source: Any) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame) and not find_column(source.rename(columns=str), *GENE):
         source = source.reset_index(drop=source.index.dtype.kind in "iu")
     table = read_table(source)
-    if _is_bed(source):
+    if is_phenotype_bed(table) and (table.columns[0][0] == "#" or extension(name) == ".bed"):
         return _bed_genes(table, name)
     chrom, start = find_column(table, *CHROM), find_column(table, *START)
     if chrom is None or start is None or table.columns.has_duplicates:
@@ -67,36 +54,18 @@ def read_genes(source: Any) -> pd.DataFrame:
     return _genes(name, gene, table[chrom], ends, None if symbol is None else table[symbol])
 
 
-def _is_bed(source: Any) -> bool:
-    if isinstance(source, pd.DataFrame):
-        return [str(label).lower() for label in source.columns[:2]] == ["#chr", "start"]
-    return is_path(source) and (extension(source) == ".bed" or ".bed." in str(source)[-13:])
-
-
 def _bed_genes(bed: pd.DataFrame, name: str) -> pd.DataFrame:
-    if bed.shape[1] < 4 or not re.match(r"#|chr(om(osome)?)?$", bed.columns[0], re.IGNORECASE):
-        raise InputError(
-            f"{name}: its header starts with {examples(bed.columns, 4)}. A phenotype BED starts "
-            "with #chr, start, end and phenotype_id, followed by the individuals."
-        )
     ends = to_positions(bed.iloc[:, 1:3], name) + np.array([1, 0])
-    return _genes(name, bed.iloc[:, 3], bed.iloc[:, 0], ends, keep_unplaced=True)
+    return _genes(name, bed.iloc[:, 3], bed.iloc[:, 0], ends)
 
 
-def _genes(
-    name: str,
-    gene: Any,
-    chrom: Any,
-    ends: np.ndarray,
-    symbol: Any = None,
-    keep_unplaced: bool = False,
-) -> pd.DataFrame:
+def _genes(name: str, gene: Any, chrom: Any, ends: np.ndarray, symbol: Any = None) -> pd.DataFrame:
     genes = pd.DataFrame({"gene": id_index(gene), "chrom": normalise_chroms(chrom)})
     genes["start"], genes["end"] = ends.min(axis=1), ends.max(axis=1)
+    is_placed = genes["start"] >= 0
     if symbol is not None:
         genes["symbol"] = np.asarray(symbol)
-    if not keep_unplaced:
-        genes = genes[(genes["chrom"] != "") & (genes["start"] >= 0)].drop_duplicates()
+    genes = genes[(genes["chrom"] != "") & is_placed].drop_duplicates()
     if len(twice := genes["gene"][genes["gene"].duplicated()]):
         raise InputError(f"{name}: the gene {examples(twice)} is listed twice. Keep one row each.")
     if genes.empty:

@@ -1,16 +1,18 @@
 """Opening users' files, so that whatever goes wrong is one ValueError that names the file."""
 
-import gzip
 import importlib
+import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TextIO
 
-COMPRESSED = (".gz", ".bgz")
+import pyarrow as pa
+
+COMPRESSION = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
 class InputError(ValueError):
@@ -32,6 +34,13 @@ def examples(items: Iterable[Any], n: int = 3) -> str:
     return ", ".join(repr(str(item)[:60]) for item in first[:n]) + (", ..." * (len(first) > n))
 
 
+def note_dropped(names: Collection[Any], noun: str, reason: str) -> list[str]:
+    """A note that counts what was left out and names some of it, or none if nothing was."""
+    if not len(names):
+        return []
+    return [f"Dropped {len(names):,} {noun}{'s' * (len(names) > 1)} {reason}: {examples(names)}."]
+
+
 def existing(source: Any) -> Path:
     path = Path(source).expanduser()
     if not path.is_file():
@@ -42,7 +51,7 @@ def existing(source: Any) -> Path:
 def extension(source: Any) -> str:
     """The lower-case extension, looking through that of compression."""
     path = Path(str(source).lower())
-    return (path.with_suffix("") if path.suffix in COMPRESSED else path).suffix
+    return (path.with_suffix("") if path.suffix in COMPRESSION else path).suffix
 
 
 @contextmanager
@@ -66,18 +75,18 @@ def reading(name: Any, kind: str) -> Iterator[None]:
 @contextmanager
 def open_text(source: Any) -> Iterator[TextIO]:
     path = existing(source)
-    opener: Any = gzip.open if path.suffix.lower() in COMPRESSED else open
-    with reading(source, "text"), opener(path, "rt", encoding="utf-8-sig") as stream:
-        yield stream
+    with reading(source, "text"):
+        data = pa.input_stream(path, compression=COMPRESSION.get(path.suffix.lower()))
+        with io.TextIOWrapper(io.BufferedReader(data), encoding="utf-8-sig") as stream:
+            yield stream
 
 
-def library(module: str, source: Any) -> ModuleType:
-    """Import a format's library only when a file needs it: some have no wheel for Windows."""
+def optional_library(package: str, source: Any) -> ModuleType:
+    """Import a format's library that has no wheel for Windows, and so may be absent."""
     try:
-        return importlib.import_module(module)
+        return importlib.import_module(package)
     except ImportError as error:
-        package = {"yaml": "pyyaml"}.get(module, module.replace("_", "-"))
         raise InputError(
-            f"{source}: reading it needs the package {package}. Run `pip install {package}`, "
-            "or convert the file to another format."
+            f"{source}: reading it needs the package {package}. Run `pip install {package}` or, "
+            "on Windows, convert the file with `plink2 --make-bed`."
         ) from error

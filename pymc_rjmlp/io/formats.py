@@ -26,6 +26,8 @@ READERS = {
     ".bgen": bgen.open_bgen,
 }
 COMPANIONS = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen"}
+# Read as plain tables, these would fail on some cell, or take positions for genotypes.
+UNSUPPORTED = (".ped", ".map", ".tped", ".tfam", ".traw", ".gen")
 
 
 def open_genotypes(source: Any, region: Region | None = None) -> list[GenotypeSource]:
@@ -54,10 +56,12 @@ def _expand(name: Any) -> list[Path]:
         matches = [m for m in matches if extension(m) in READERS] or matches
     # chr2 comes before chr10.
     matches.sort(key=lambda match: re.sub(r"\d+", lambda digits: digits[0].zfill(20), match))
-    return [
-        match.with_suffix(COMPANIONS[match.suffix]) if match.suffix in COMPANIONS else match
-        for match in map(Path, matches)
-    ]
+    paths = [Path(match) for match in matches]
+    if extension(paths[0]) in UNSUPPORTED:
+        raise InputError(
+            f"{paths[0]}: this format is not read. Convert it with `plink2 --make-bed`."
+        )
+    return [p.with_suffix(COMPANIONS.get(p.suffix.lower(), p.suffix)) for p in paths]
 
 
 def _open_table(source: Any, region: Region | None) -> GenotypeSource:

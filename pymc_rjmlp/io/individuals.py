@@ -1,5 +1,7 @@
 """Tables with a row per individual: traits, covariates, expression and plain genotypes."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +10,7 @@ import pandas as pd
 
 from pymc_rjmlp.io.files import InputError, describe, examples, is_path
 from pymc_rjmlp.io.numbers import parse_numbers, refuse_cells
-from pymc_rjmlp.io.tables import ID_NAME, as_text, is_typed, load_table
+from pymc_rjmlp.io.tables import ID_NAME, cell_texts, is_typed, load_table
 
 PEDIGREE = ("SID", "PAT", "MAT")
 
@@ -20,9 +22,15 @@ class IndividualTable:
     cells: pd.DataFrame
     name: str
     is_plink: bool = False
+    bed_columns: pd.DataFrame | None = None  # a phenotype BED's chromosome, start, end and gene
 
     def check_unique(self, known: pd.Index | None = None) -> None:
         check_unique_ids(self.cells.index, self.name, known)
+
+    def check_ids(self, known: pd.Index) -> None:
+        """Refuse a table in which an id repeats, or none is genotyped."""
+        self.check_unique(known)
+        self.match(known)
 
     def match(self, known: pd.Index) -> np.ndarray:
         """Which of the genotyped individuals have a row."""
@@ -34,6 +42,9 @@ class IndividualTable:
                 "data frame's index, must hold the individual's id, spelled the same way."
             )
         return found
+
+    def select(self, columns: Any) -> "IndividualTable":
+        return IndividualTable(self.cells[columns], self.name, self.is_plink)
 
     def parse(self) -> tuple[np.ndarray, np.ndarray]:
         """The cells as floats, and a mask of the words among them. PLINK's -9 is missing."""
@@ -58,7 +69,9 @@ class IndividualTable:
 
 
 def id_index(ids: Any) -> pd.Index:
-    return pd.Index(as_text(ids), dtype=object, name="id")
+    # An accent is one character or two, depending on the system that saved the file.
+    composed = [unicodedata.normalize("NFC", text) for text in cell_texts(ids)]
+    return pd.Index(composed, dtype=object, name="id")
 
 
 def check_unique_ids(ids: pd.Index, name: str, known: pd.Index | None = None) -> None:
@@ -73,7 +86,7 @@ def check_unique_ids(ids: pd.Index, name: str, known: pd.Index | None = None) ->
 def plink_ids(family: Any, within: Any, known: pd.Index | None = None) -> pd.Index:
     """IID, or FID_IID where IID alone is not what identifies the individuals."""
     short = id_index(within)
-    long = id_index([f"{a}_{b}" for a, b in zip(as_text(family), short, strict=True)])
+    long = id_index([f"{a}_{b}" for a, b in zip(cell_texts(family), short, strict=True)])
     if known is None:
         return long if short.has_duplicates and not long.has_duplicates else short
     return long if long.isin(known).sum() > short.isin(known).sum() else short
@@ -95,6 +108,8 @@ def read_individuals(
     table = load_table(source)
     if not table.shape[0]:
         raise InputError(f"{name}: it has no rows. It needs one per individual.")
+    if is_phenotype_bed(table):
+        return _from_bed(table, name)
     if is_typed(source):
         table = _ids_first(table, name, known)
     if known is not None:
@@ -126,6 +141,30 @@ def read_individuals(
         twice = cells.columns[cells.columns.duplicated()][0]
         raise InputError(f"{name}: two columns are named {twice!r}. Rename or remove one.")
     return IndividualTable(cells.set_axis(ids, axis=0), name, is_plink)
+
+
+def is_phenotype_bed(table: pd.DataFrame) -> bool:
+    """Whether the header starts like '#chr start end phenotype_id', whatever the file's name."""
+    header = " ".join(table.columns[:2]).lower()
+    return table.shape[1] >= 4 and bool(re.match(r"#chr[a-z]* |chr[a-z]* \S*start", header))
+
+
+def _from_bed(bed: pd.DataFrame, name: str) -> IndividualTable:
+    # QTLtools adds a group and a strand.
+    has_strand = bed.shape[1] > 6 and bed.iloc[:, 5].isin(["+", "-", "."]).all()
+    cells = _turned(bed.iloc[:, 6 if has_strand else 4 :], bed.iloc[:, 3])
+    if (unfit := cells.columns.duplicated() | (cells.columns == "")).any():
+        raise InputError(
+            f"{name}, line {bed.index[unfit][0]}: the name {cells.columns[unfit][0]!r} is empty "
+            "or repeated. Give each row a name of its own in the fourth column."
+        )
+    return IndividualTable(cells, name, bed_columns=bed.iloc[:, :4])
+
+
+def _turned(cells: pd.DataFrame, names: pd.Series) -> pd.DataFrame:
+    """Cells with the individuals across the header, as rows by id and columns by `names`."""
+    values, labels = cells.to_numpy().T, pd.Index(cell_texts(names), dtype=object)
+    return pd.DataFrame(values, id_index(cells.columns), labels, dtype=values.dtype)
 
 
 def _label_array(source: Any, known: pd.Index | None, what: str) -> pd.DataFrame:
@@ -172,7 +211,7 @@ def _id_column(table: pd.DataFrame, known: pd.Index | None) -> int:
     if known is not None and named:
 
         def n_known(j: int) -> int:
-            return int(known.isin(as_text(table.iloc[:, j])).sum())
+            return int(known.isin(cell_texts(table.iloc[:, j])).sum())
 
         best = max(named, key=n_known)
         # Row numbers can pass for ids, so a column that is called id wins whenever it matches.
@@ -185,7 +224,7 @@ def _id_column(table: pd.DataFrame, known: pd.Index | None) -> int:
 def _orient(table: pd.DataFrame, name: str, known: pd.Index, what: str) -> pd.DataFrame:
     """Turn a table that has individuals in columns, and head a PLINK file that has no header."""
     labels = table.columns
-    down = [known.isin(as_text(table.iloc[:, j])).sum() for j in range(min(2, table.shape[1]))]
+    down = [known.isin(cell_texts(table.iloc[:, j])).sum() for j in range(min(2, table.shape[1]))]
     across = known.isin(labels[1:]).sum()
     is_headerless = across == 1 and len(labels) > 2 and labels[1] in known and down[1] > 0
     # Where ids are numbers, times in the header can pass for them; then the rows match too.
@@ -195,9 +234,7 @@ def _orient(table: pd.DataFrame, name: str, known: pd.Index, what: str) -> pd.Da
         and 2 * down[0] <= len(table)
         and 2 * across >= min(len(labels) - 1, len(known))
     ):
-        turned = pd.DataFrame(table.iloc[:, 1:].to_numpy().T, columns=as_text(table.iloc[:, 0]))
-        ids = pd.Series(labels[1:], name="id")
-        return pd.concat([ids, turned], axis=1)
+        return _turned(table.iloc[:, 1:], table.iloc[:, 0]).reset_index(allow_duplicates=True)
     if not labels[0] or ID_NAME.fullmatch(labels[0]) or table.index.name != "line":
         return table
     if len(labels) > 2 and labels[1] in known and down[1] >= max(down[0], 1):

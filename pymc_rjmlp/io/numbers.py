@@ -60,7 +60,10 @@ def refuse_cells(table: pd.DataFrame, bad: np.ndarray, name: str, row: str, hint
 def to_positions(table: pd.DataFrame, name: str) -> np.ndarray:
     """Base pairs as integers, -1 where missing. Here a comma can only group thousands."""
     if not all(dtype.kind in "iuf" for dtype in table.dtypes):
-        table = table.replace(r"(?<=\d)[,.](?=\d{3}(?:[,.]|$))", "", regex=True)
+        # A single point could as well be that of a position in Mb.
+        by_points = any(re.fullmatch(r"\d+(\.\d{3}){2,}", str(c)) for c in table.to_numpy().flat)
+        marks = "[,.]" if by_points else ","
+        table = table.replace(rf"(?<=\d){marks}(?=\d{{3}}(?:[,.]|$))", "", regex=True)
     values = to_numbers(table, name)
     bad = (values < 0) | (values > 2**53) | (values % 1 > 0)
     if bad.any():

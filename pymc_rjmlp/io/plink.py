@@ -1,12 +1,14 @@
 """PLINK's genotype files: .bed, .pgen and .raw."""
 
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from pymc_rjmlp.io.chromosomes import Region
-from pymc_rjmlp.io.files import InputError, examples, existing, library, open_text, reading
+from pymc_rjmlp.io.files import InputError, examples, existing, open_text, optional_library, reading
 from pymc_rjmlp.io.individuals import id_index, plink_ids
 from pymc_rjmlp.io.numbers import to_numbers
 from pymc_rjmlp.io.source import GenotypeSource, indexed_source, sex_labels, snp_table
@@ -16,7 +18,8 @@ BIM = ["CHROM", "ID", "CM", "POS", "ALT", "REF"]
 
 
 def open_bed(path: Path, region: Region | None) -> GenotypeSource:
-    bed_reader = library("bed_reader", path)
+    import bed_reader
+
     with existing(path).open("rb") as stream:
         if stream.read(3) != b"\x6c\x1b\x01":
             raise InputError(
@@ -43,14 +46,9 @@ def open_bed(path: Path, region: Region | None) -> GenotypeSource:
 
 
 def open_pgen(path: Path, region: Region | None) -> GenotypeSource:
-    pgenlib = library("pgenlib", path)
-    samples = _read_listing(path.with_suffix(".psam"), FAM)
-    pvar = path.with_suffix(".pvar")
-    if not pvar.exists() and path.with_suffix(".pvar.zst").exists():
-        raise InputError(
-            f"{pvar}.zst: unpack it first, with `plink2 --zst-decompress {pvar}.zst {pvar}`."
-        )
-    variants = _read_variants(pvar)
+    pgenlib = optional_library("pgenlib", path)
+    samples = _read_listing(_beside(path, ".psam", ".fam"), FAM)
+    variants = _read_variants(_beside(path, ".pvar", ".pvar.zst", ".bim"))
     n_alts = variants["effect_allele"].str.count(",").to_numpy() + 1
     offsets = np.concatenate([[0], np.cumsum(n_alts + 1)]).astype(np.uintp)
     with reading(path, "a PLINK 2 .pgen file that matches its .pvar and .psam"):
@@ -84,7 +82,7 @@ def open_pgen(path: Path, region: Region | None) -> GenotypeSource:
 def open_raw(path: Path, region: Region | None) -> GenotypeSource:
     """The text that `plink --recode A` and `plink2 --export A` write."""
     with open_text(path) as stream:
-        lines = ((i, cells) for i, line in enumerate(stream, 1) if (cells := line.split()))
+        lines = _fields(stream)
         _, header = next(lines, (0, []))
         if [label.lstrip("#") for label in header[:6]] != FAM:
             raise InputError(
@@ -109,6 +107,19 @@ def open_raw(path: Path, region: Region | None) -> GenotypeSource:
     return _with_samples(source, samples)
 
 
+def _fields(stream: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+    """Each line's number and fields, without empty lines and a .pvar's preamble."""
+    for number, line in enumerate(stream, 1):
+        if (cells := line.split()) and not line.startswith("##"):
+            yield number, cells
+
+
+def _beside(path: Path, *suffixes: str) -> Path:
+    """The first of these companions that exists, or else the usual one."""
+    paths = [path.with_suffix(suffix) for suffix in suffixes]
+    return next(filter(Path.exists, paths), paths[0])
+
+
 def _check_width(path: Path, number: int, cells: list[str], width: int) -> None:
     if len(cells) != width:
         raise InputError(
@@ -119,31 +130,32 @@ def _check_width(path: Path, number: int, cells: list[str], width: int) -> None:
 
 def _read_listing(path: Path, columns: list[str], keep: list[str] | None = None) -> pd.DataFrame:
     """A .fam, .psam, .bim or .pvar; `columns` apply unless it has a header of its own."""
-    kept: dict[int, list[str]] = {}
-    numbers: list[int] = []
     with open_text(path) as stream:
-        for number, line in enumerate(stream, 1):
-            cells = line.split()
-            if not cells or line.startswith("##"):
-                continue
-            if not numbers:
-                if cells[0] in ("#FID", "#IID", "#CHROM"):
-                    columns = [cells[0][1:], *cells[1:]]
-                    continue
-                if len(cells) == 5:
-                    columns = [name for name in columns if name not in ("CM", "PHENOTYPE")]
-                elif columns == FAM:  # GEMMA keeps further traits here
-                    columns = FAM + [f"PHENOTYPE{j}" for j in range(2, len(cells) - 4)]
-                kept = {j: [] for j, name in enumerate(columns) if keep is None or name in keep}
+        lines = _fields(stream)
+        number, first = next(lines, (0, []))
+        if first and first[0] in ("#FID", "#IID", "#CHROM"):
+            columns = [first[0][1:], *first[1:]]
+        elif first:
+            lines = chain([(number, first)], lines)
+            if len(first) == 5:
+                columns = [name for name in columns if name not in ("CM", "PHENOTYPE")]
+            elif columns == FAM:  # GEMMA keeps further traits here
+                columns = FAM + [f"PHENOTYPE{j}" for j in range(2, len(first) - 4)]
+        kept: dict[int, list[str]] = {
+            j: [] for j, name in enumerate(columns) if keep is None or name in keep
+        }
+        numbers = []
+        for number, cells in lines:
             if "INFO" not in columns or len(cells) < len(columns):  # INFO may hold spaces
                 _check_width(path, number, cells, len(columns))
             numbers.append(number)
             for j, column in kept.items():
                 column.append(cells[j])
+    if not numbers:
+        raise InputError(f"{path}: it is empty. Write the files again with PLINK.")
     listing = pd.DataFrame({columns[j]: cells for j, cells in kept.items()}, numbers, dtype=object)
     if absent := [name for name in keep or ["IID"] if name not in listing]:
-        problem = f"it has no column {absent[0]}" if numbers else "it is empty"
-        raise InputError(f"{path}: {problem}. Write the files again with PLINK.")
+        raise InputError(f"{path}: it has no column {absent[0]}. Write the files again with PLINK.")
     return listing
 
 

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_rjmlp.io.chromosomes import is_roman
-from pymc_rjmlp.io.cross import Cross, decode_calls
+from pymc_rjmlp.io.chromosomes import sex_chromosomes
+from pymc_rjmlp.io.cross import Cross, decode_calls, decode_direction, decode_sex
 from pymc_rjmlp.io.files import InputError
 from pymc_rjmlp.io.individuals import id_index
 from pymc_rjmlp.io.linkage import AA, AB, BB, UNKNOWN
 from pymc_rjmlp.io.numbers import to_numbers
-from pymc_rjmlp.io.source import sex_labels, snp_table
+from pymc_rjmlp.io.source import snp_table
 from pymc_rjmlp.io.tables import ID_NAME, check_widths, find_column, read_rows
 
 CODES = {"A": AA, "H": AB, "B": BB, "D": AA | AB, "C": AB | BB, "-": UNKNOWN, "NA": UNKNOWN}
@@ -48,21 +48,17 @@ def read_rqtl(path: Any) -> Cross:
         raise InputError(f"{name}: it needs a row per individual, and a distinct name per trait.")
     label = find_column(traits, "id") or next(filter(ID_NAME.fullmatch, traits.columns), None)
     ids = id_index(range(1, len(traits) + 1) if label is None else traits[label])
-    design = {}
+    traits, design = traits.set_axis(ids, axis=0), {}
     if sex := find_column(traits, "sex"):
-        design["sex"] = sex_labels(traits[sex], female="2" if traits[sex].eq("2").any() else "0")
+        design["sex"] = decode_sex(traits[sex], name)
     if pgm := find_column(traits, "pgm"):
-        design["direction"] = direction_labels(traits[pgm])
+        design["direction"] = decode_direction(traits[pgm], name)
     traits = traits.drop(columns=[column for column in (label, sex, pgm) if column])
     calls = decode_calls(markers.set_axis(ids, axis=0), CODES, name)
     snps = snp_table(markers.columns, chroms[n_traits:], effect="B", other="A")
-    autosomal = (snps["chrom"] != "X").to_numpy() | is_roman(set(snps["chrom"]))
+    autosomal = ~snps["chrom"].isin(sex_chromosomes(snps["chrom"]) & {"X"}).to_numpy()
     kind = _kind(calls[autosomal] if autosomal.any() else calls)
-    return Cross(name, kind, ids, snps, cm, calls, traits.set_axis(ids, axis=0), design)
-
-
-def direction_labels(codes: Any) -> np.ndarray:
-    return np.array([{"0": "forward", "1": "reverse"}.get(c, "") for c in codes], dtype=object)
+    return Cross(name, kind, ids, snps, cm, calls, traits, design)
 
 
 def _kind(calls: np.ndarray) -> str:

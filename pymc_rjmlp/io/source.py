@@ -30,6 +30,7 @@ class GenotypeSource:
     n_snps: int | None = None  # where it is known before reading
     # Labels per individual ('' if unknown) that decide its sex chromosomes: sex, cross direction.
     design: dict[str, np.ndarray] = field(default_factory=dict)
+    is_cross: bool = False
     phenotypes: pd.DataFrame | None = None  # cells as text, where the file carries traits
     missing_rate: np.ndarray | None = None  # per SNP, where the reader fills the gaps itself
     notes: list[str] = field(default_factory=list)

@@ -17,11 +17,10 @@ from pymc_rjmlp.io.files import (
     existing,
     extension,
     is_path,
-    library,
     open_text,
     reading,
 )
-from pymc_rjmlp.io.numbers import NUMBER
+from pymc_rjmlp.io.numbers import MISSING, NUMBER
 
 Row = tuple[int, list[str]]  # the line's number, and its cells
 
@@ -34,6 +33,7 @@ ID_NAME = re.compile(
     r"([ _.-]?(id|name))?)",
     re.IGNORECASE,
 )
+PLINK_HEADER = re.compile(r"\s*#?[FI]ID\s", re.IGNORECASE)
 COMMENT = re.compile(r"#([#!\s]|$)|sep=.$")
 QUOTED_OR_WORD = re.compile(r'"([^"]*)"|(\S+)')
 
@@ -47,7 +47,7 @@ def read_table(source: Any, required: Sequence[str] = ()) -> pd.DataFrame:
     """
     table = load_table(source, required)
     if is_typed(source):
-        cells = [as_text(column) for _, column in table.items()]
+        cells = [cell_texts(column) for _, column in table.items()]
         table = pd.DataFrame(dict(zip(table.columns, cells, strict=True)), dtype=object)
         table.index = pd.RangeIndex(1, len(table) + 1)
     return table
@@ -96,7 +96,7 @@ def cell_text(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def as_text(values: Iterable[Any]) -> list[str]:
+def cell_texts(values: Iterable[Any]) -> list[str]:
     return [cell_text(value) for value in values]
 
 
@@ -179,12 +179,15 @@ def _separator(probe: list[tuple[int, str]], required: Sequence[str]) -> str:
         if not widths:
             continue
         width, score = widths.most_common(1)[0]
-        if separator == WHITESPACE:
-            # PLINK lets tabs and spaces mix.
-            if best == "\t" and re.match(r"#?FID +IID", probe[0][1]):
-                return separator
-            if width == best_width and 2 * best_score >= score:
-                continue
+        # Spaces around another separator split the lines too. But PLINK lets tabs and spaces mix.
+        mixes = best == "\t" and PLINK_HEADER.match(probe[0][1])
+        if (
+            separator == WHITESPACE
+            and not mixes
+            and width == best_width
+            and 2 * best_score >= score
+        ):
+            continue
         if score > best_score:
             best, best_score, best_width = separator, score, width
     return best
@@ -195,13 +198,14 @@ def _word(quoted: str) -> str:
 
 
 def _sheet_rows(source: Any) -> list[Row]:
-    """The rows of the workbook's largest sheet; the others usually hold notes."""
-    openpyxl = library("openpyxl", source)
+    """The rows of the one sheet that holds a table; others may hold notes."""
+    import openpyxl
+
     with reading(source, "an Excel workbook"), existing(source).open("rb") as stream:
         sheets = []
         for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
             sheet.reset_dimensions()
-            rows = [(i, as_text(cells)) for i, cells in enumerate(sheet.values, 1)]
+            rows = [(i, cell_texts(cells)) for i, cells in enumerate(sheet.values, 1)]
             rows = [(i, cells) for i, cells in rows if any(cells) and not COMMENT.match(cells[0])]
             width = max((len(cells) for _, cells in rows), default=0)
             if width > 1 and len(rows) > 1:
@@ -233,9 +237,11 @@ def _find_header(rows: list[Row], required: Sequence[str]) -> tuple[int, int]:
                 return i, len(cells)
             break
     for i, cells in enumerate(probe[:-1]):
-        over_data = any(map(NUMBER.fullmatch, probe[i + 1][1:]))
+        if len(cells) == width and not cells[0] and all(cells[1:]):
+            return i, width  # pandas and R leave the corner empty
+        over_data = any(NUMBER.fullmatch(c) or c.lower() in MISSING for c in probe[i + 1][1:] if c)
         if len(cells) == width - 1 and all(cells) and over_data:
-            return i, width  # R leaves the column of row names without a heading
+            return i, width  # or R leaves it out
         fits = len(cells) == width or filled[i] == most
         if fits and (filled[i] >= most or (over_data and filled[i] + (not cells[0]) > 1)):
             return i, len(cells)

@@ -1,16 +1,17 @@
 """VCF and BCF: dosages (DS) where a record has them, calls (GT) otherwise."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pymc_rjmlp.io.chromosomes import Region, normalise_chrom
-from pymc_rjmlp.io.files import InputError, existing, library, reading
+from pymc_rjmlp.io.files import InputError, existing, optional_library, reading
 from pymc_rjmlp.io.individuals import id_index
 from pymc_rjmlp.io.source import GenotypeSource, Record, streamed_source
 
@@ -20,18 +21,25 @@ MISSING, ABSENT = -1, -2  # an unknown allele, and the padding of a lower ploidy
 
 
 def open_vcf(path: Path, region: Region | None) -> GenotypeSource:
-    cyvcf2 = library("cyvcf2", path)
+    cyvcf2 = optional_library("cyvcf2", path)
     _check_end(existing(path))
     cyvcf2.cyvcf2.set_htslib_log_level(0)
     with reading(path, "VCF or BCF"):
         vcf = cyvcf2.VCF(str(path))
         individuals = id_index(vcf.samples)
+        is_indexed = any(Path(f"{path}{suffix}").exists() for suffix in (".tbi", ".csi"))
+        if not is_indexed and all(line.type != "CONTIG" for line in vcf.header_iter()):
+            # cyvcf2 overlooks an error in the first record of an undeclared chromosome, and then
+            # crashes the process. Without samples it skips the calls, so this pass is quick.
+            sites = _located(cyvcf2.VCF(str(path), samples=[], lazy=True), path)
+            for chrom in dict.fromkeys(site.CHROM for site in sites):
+                vcf.add_to_header(f"##contig=<ID={chrom}>")
 
     def records() -> Iterator[Record]:
         counts: Counter[str] = Counter()
         haploid_x, diploid_x = np.zeros((2, len(individuals)), dtype=bool)
         with reading(path, "VCF or BCF"):
-            for variant in _variants(vcf, path, region):
+            for variant in _located(_variants(vcf, region, is_indexed), path):
                 fields, alts = variant.FORMAT, variant.ALT
                 if not alts or not {"GT", "DS"} & set(fields):
                     counts["had no ALT allele or no genotypes, and are left out"] += 1
@@ -51,6 +59,9 @@ def open_vcf(path: Path, region: Region | None) -> GenotypeSource:
             source.design["sex"] = np.select([haploid_x, diploid_x], ["male", "female"], "")
 
     source = streamed_source(str(path), individuals, records())
+    if is_indexed and region is None:
+        with suppress(ValueError):  # an old index has no counts
+            source.n_snps = vcf.num_records
     return source
 
 
@@ -63,7 +74,7 @@ def _check_end(path: Path) -> None:
     if start[:4] == BGZF_END[:4] and start[12:14] == b"BC":
         whole = end.endswith(BGZF_END)
     else:
-        whole = not start.startswith(b"##") or end.endswith(b"\n")
+        whole = not start.startswith(b"##") or bool(re.search(rb"(\n|\t[\d.][/|][\d.])\Z", end))
     if not whole:
         raise InputError(
             f"{path}: it seems to be cut short. Copy it again; a plain VCF that is whole must end "
@@ -71,19 +82,29 @@ def _check_end(path: Path) -> None:
         )
 
 
-def _variants(vcf: Any, path: Path, region: Region | None) -> Iterator[Any]:
+def _variants(vcf: Any, region: Region | None, is_indexed: bool) -> Iterator[Any]:
     if region is None:
-        yield from vcf
-        return
-    is_wanted = cache(lambda name: normalise_chrom(name) == region.spelled_as([name]))
-    variants = vcf
-    if any(Path(f"{path}{suffix}").exists() for suffix in (".tbi", ".csi")):
+        return iter(vcf)
+    is_wanted, variants = region.chrom_filter(), vcf
+    if is_indexed:
         span = f"{max(region.start, 1)}-{min(region.end, 2**31 - 1)}"
-        names = filter(is_wanted, vcf.seqnames)
-        variants = (variant for name in names for variant in vcf(f"{name}:{span}"))
-    for variant in variants:
-        if region.start <= variant.POS <= region.end and is_wanted(variant.CHROM):
-            yield variant
+        variants = (v for name in filter(is_wanted, vcf.seqnames) for v in vcf(f"{name}:{span}"))
+    # The index also gives records that only reach into the region.
+    return (v for v in variants if region.start <= v.POS <= region.end and is_wanted(v.CHROM))
+
+
+def _located(variants: Iterator[Any], path: Path) -> Iterator[Any]:
+    """The same records. htslib does not say where it failed, so this names the last one read."""
+    last = None
+    try:
+        for last in variants:
+            yield last
+    except Exception as error:
+        place = "a record" if last is None else f"the line after {last.CHROM}:{last.POS}"
+        raise InputError(
+            f"{path}: {place} cannot be read. Remove empty lines and stray spaces; if the file is "
+            "damaged or cut short, copy or export it again."
+        ) from error
 
 
 def _values(variant: Any, calls: np.ndarray | None, place: str) -> tuple[np.ndarray, np.ndarray]:

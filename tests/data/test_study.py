@@ -42,6 +42,31 @@ def test_bad_traits_are_refused(traits, message):
         Study(G, traits)
 
 
+def test_an_accent_matches_however_it_is_saved():
+    study = Study(G.rename({"d": "d\u00e9"}), Y.rename({"d": "de\u0301"}))
+    assert len(study.individuals) == 6
+
+
+def test_repeated_and_foreign_ids_are_refused_in_every_table():
+    with pytest.raises(ValueError, match=r"genotypes: the id 'e' appears more than once"):
+        Study(G.rename({"d": "e"}), Y)
+    with pytest.raises(ValueError, match=r"covariate.*'e' appears more than once.*'007'"):
+        Study(G, Y, Y.rename({"d": "e"}))
+    with pytest.raises(ValueError, match=r"covariate.*'x007'.*'007'"):
+        Study(G, Y, Y.rename(lambda name: f"x{name}"))
+
+
+def test_plink_missing_code_in_covariates(tmp_path):
+    path = tmp_path / "c.txt"
+    path.write_text("#IID age site\n007 -9 a\n7 1 -9\nNA 2 a\nd 3 b\ne 5 b\nf 4 a\n")
+    study = Study(G, Y["y"], path)
+    assert study.covariates.to_dict("list") == {"age": [2, 3, 5, 4], "site[b]": [0, 1, 1, 0]}
+    assert "Dropped 2 individuals missing a covariate" in " ".join(study.notes)
+    path.write_text(path.read_text().replace("f 4", "f -9.5"))
+    with pytest.raises(ValueError, match=r"c\.txt, column 'age'.*ambiguous.*-9\.5"):
+        Study(G, Y["y"], path)
+
+
 @pytest.mark.parametrize("header", ["FID IID y\n", "#FID\tIID y\n", ""])
 def test_plink_missing_code(tmp_path, header):
     path = tmp_path / "p.txt"
@@ -81,6 +106,9 @@ def test_long_tables_keep_everyone():
     assert (study.is_timecourse, study.curve_name) == (True, "mass")
     assert study.times.tolist() == [1, 2, 3, 4]
     np.testing.assert_array_equal(study.phenotypes, [[5, 6, np.nan, 9], [4, np.nan, 7, np.nan]])
+    stranger = pd.DataFrame({"id": ["total"], "week": [11], "mass": [31]})
+    cluttered = pd.concat([long, stranger], ignore_index=True).assign(remark="checked")
+    assert Study(G, cluttered).phenotypes.equals(study.phenotypes)
     with pytest.raises(ValueError, match="two values at time 1"):
         Study(G, long.replace({"week": {3: 1}}))
     with pytest.raises(ValueError, match="times"):

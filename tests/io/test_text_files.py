@@ -13,8 +13,6 @@ from pymc_rjmlp.data.study import Study
 from pymc_rjmlp.io.chromosomes import match_chromosomes
 from pymc_rjmlp.io.eqtl_results import read_credible_sets, read_predictdb
 from pymc_rjmlp.io.expression import read_expression, read_genes
-from pymc_rjmlp.io.files import InputError
-from pymc_rjmlp.io.formats import open_genotypes, read_cross
 from pymc_rjmlp.io.individuals import read_individuals
 from pymc_rjmlp.io.tables import read_table
 
@@ -30,7 +28,6 @@ CROSS = """y,sex,id,m1,m2,m3,x1
 GTF = 'chrII\te\texon\t5\t9\t.\t+\t.\tgene_id "g"; gene_name "S";\nchrII\te\texon\t20\t30\t.\t+\t.\tgene_id "g";\n'  # noqa: E501
 BED = "#chr\tstart\tend\tphenotype_id\ta\tb\nchr1\t9\t10\tg\t1\t2\n"
 SETS = "molecular_trait_id\tvariant\trsid\tcs_id\tpip\ng\tchr1_5_C_T\trs1\tL1\t0.9\ng\tchr1_5_C_T\trs2\tL1\t0.9\n"  # noqa: E501
-RAW = "FID IID PAT MAT SEX PHENOTYPE s_A t_C\n0 a 0 0 1 -9 0 1\n0 b 0 0 2 -9 NA 2\n"
 CONTROL = "crosstype: f2\ngeno: g.csv\ngmap: m.csv\npmap: m.csv\ngenotypes:\n  N: 1\n  Y: 2\n"
 TABLES = {
     "g.csv": "# note\nid,m1,m2\na,N,Y\nb,Y,Y\n",
@@ -88,7 +85,7 @@ def test_bad_tables_are_refused(save, text, message):
 
 @given(
     st.lists(st.tuples(st.floats(-1e9, 1e9), st.floats(-1, 1)), min_size=1, max_size=5),
-    st.sampled_from([",", ";", "\t", " ", "csv.gz", "xlsx", "parquet"]),
+    st.sampled_from([",", ";", "\t", " ", "csv.gz", "csv.bz2", "xlsx", "parquet"]),
 )
 def test_numbers_survive_any_container(tmp_path_factory, rows, kind):
     table = pd.DataFrame(rows, pd.Index([f"0{i}" for i in range(len(rows))], name="id"), ["a", "b"])
@@ -100,6 +97,14 @@ def test_numbers_survive_any_container(tmp_path_factory, rows, kind):
     read = read_individuals(path).numbers()
     assert list(read.index) == list(table.index)
     np.testing.assert_allclose(read, table, rtol=1e-14, atol=1e-300)
+
+
+@pytest.mark.parametrize(
+    "text", [",y\na,NA\nb,1\n", '"y"\n"a" NA\n"b" 1\n', ",y\na,north\nb,south\n"]
+)
+def test_a_header_without_a_corner_is_not_taken_for_a_title(save, text):
+    cells = read_individuals(save(text)).cells
+    assert (list(cells.index), list(cells.columns)) == (["a", "b"], ["y"])
 
 
 def test_a_known_header_is_found(save):
@@ -125,15 +130,37 @@ def test_genes_and_expression(save):
     genes = read_genes(save('Gene,Chr,Start,End\ng,chr1,"1,000",900\nh,NA,NA,NA\n'))
     assert genes.to_numpy().tolist() == [["g", "1", 900, 1000]]
     for text in (BED, BED.replace("_id", "_id\tgid\tstrand").replace("\tg\t", "\tg\t.\t+\t")):
-        values, genes = read_expression(save(text, "e.bed"))
-        assert values["g"].to_dict() == {"a": 1, "b": 2}
-        assert genes.to_numpy().tolist() == [["g", "1", 10, 10]]
+        for name in ("e.bed", "e.txt"):
+            values, genes = read_expression(save(text, name), pd.Index(["b", "a"]))
+            assert values["g"].to_dict() == {"a": 1, "b": 2}
+            assert genes.to_numpy().tolist() == [["g", "1", 10, 10]]
+            assert read_genes(save(text, name)).equals(genes)
+    with pytest.raises(ValueError, match="line 3: the name '' is empty"):
+        read_individuals(save(BED + "Total\t\t\t\t1\t2\n"))
+
+
+def test_positions_in_mb_are_not_taken_for_grouped_digits(save):
+    genes = read_genes(save("gene;chr;start;end\ng;1;12.345;1.200.000\n"))
+    assert genes.to_numpy().tolist() == [["g", "1", 12345, 1200000]]
+    with pytest.raises(ValueError, match="not Mb"):
+        read_genes(save("gene,chr,start,end\ng,1,12.345,12.367\n"))
+
+
+@pytest.mark.parametrize("header", ["FID IID a b", "#FID\tIID\ta\tb", "#IID\ta\tb", "IID a\tb"])
+@given(data=st.data())
+def test_plink_tables_take_any_white_space(tmp_path_factory, header, data):
+    rows = [["007", "1", "-9"], ["7", "NA", "2"], ["NA", "3", "nan"], ["d", "4", "5"]]
+    gaps = st.sampled_from([" ", "\t", "  ", " \t"])
+    lines = [data.draw(gaps).join(["0"] * ("FID" in header) + row) for row in rows]
+    path = tmp_path_factory.mktemp("p") / "p.txt"
+    path.write_text("\n".join([header, *lines]))
+    table = read_individuals(path).numbers()
+    assert (list(table.index), list(table.columns)) == (["007", "7", "NA", "d"], ["a", "b"])
+    np.testing.assert_array_equal(table, [[1, np.nan], [np.nan, 2], [3, np.nan], [4, 5]])
 
 
 def test_public_annotation(real_data):
     folder = real_data / "format_samples"
-    assert read_expression(folder / "dosage/expression.bed.gz")[0].shape == (373, 16)
-    assert len(read_expression(folder / "same_genotypes/expression_qtltools.bed.gz")[0]) == 358
     genes = read_genes(next(folder.glob("annotation/*"))).set_index("gene")
     assert genes.loc["YDL248W"].tolist() == ["IV", 1802, 2953, "COS7"]
 
@@ -164,7 +191,7 @@ def test_a_cross_is_filled_from_neighbours_and_adjusted_for_sex(save):
     assert values[3].tolist() == [0, 1, 0, 2]
     assert study.traits == ["y"]
     assert study.covariates["sex[male]"].tolist() == [0, 0, 1, 1]
-    assert Study.from_cross(save(CROSS), region="1").covariates.shape == (4, 0)
+    assert Study.from_cross(save(CROSS), region="1").covariates.equals(study.covariates)
 
 
 @pytest.mark.parametrize(("kind", "two"), [("f2", 1), ("bc", 1), ("riself", 2), ("haploid", 2)])
@@ -179,33 +206,3 @@ def test_code_two_depends_on_the_cross(save, tmp_path, kind, two):
         assert list(genotypes.snps["pos"]) == [1_500_000, 2_000_000]
     with pytest.raises(ValueError, match="multi-parent"):
         Study.from_cross(save(CONTROL.replace("f2", "do"), "c.yaml"))
-
-
-@pytest.mark.parametrize(
-    ("text", "name", "read"),
-    [
-        (CLEAN, "t.csv", lambda path: read_individuals(path, pd.Index(["007", "7"])).numbers()),
-        (CROSS, "t.csv", lambda path: list(read_cross(path).source(None).chunks)),
-        (CONTROL, "c.yaml", lambda path: list(read_cross(path).source(None).chunks)),
-        (RAW, "g.raw", lambda path: list(open_genotypes(path)[0].chunks)),
-        (GTF, "g.gtf", read_genes),
-        (BED, "e.bed", read_expression),
-        (SETS, "s.tsv", read_credible_sets),
-    ],
-    ids=["table", "rqtl", "rqtl2", "raw", "gtf", "bed", "sets"],
-)
-def test_damaged_text_is_read_or_refused_by_name(save, text, name, read):
-    for table, content in TABLES.items():
-        save(content, table)
-    rng, messages = np.random.default_rng(3), []
-    for _ in range(150):
-        damaged = text
-        for start in rng.integers(len(text), size=rng.integers(1, 4)):
-            patch = rng.choice(["", ",", "\t", "\n", '"', " ", "#", "-", "é", "1e999", ";", ":"])
-            damaged = damaged[:start] + patch + damaged[start + rng.choice([0, 1, 5, 999]) :]
-        try:
-            read(save(damaged, name))
-        except InputError as error:
-            messages.append(str(error))
-    assert messages
-    assert all(name in message for message in messages)

@@ -88,21 +88,22 @@ def write_folder(
     from pymc_rjmlp.report.page import render_page  # `load` need not wait for matplotlib
 
     folder = check_destination(out, overwrite, with_catalog=catalog is not None)
-    page = render_page(results)
     # An existing folder is kept: it may be a mount point, or somebody's working directory.
     draft = sibling(folder / "result" if folder.exists() else folder, _DRAFT)
     try:
         with writing(out):
             draft.mkdir(parents=True)
+            # First, so that its image has left memory before the tables enter it.
+            write_posterior(results.fit.idata, draft / POSTERIOR)
+            tables = results.tables
             try:
-                for stem, table in results.tables.items():
+                for stem, table in tables.items():
                     write_table(table, draft / f"{stem}.tsv", digits=8)
                 if catalog is not None:
                     catalog.write(draft / CATALOG)
             except ValueError as error:  # name the folder, not its draft
                 raise error.__cause__ or error from None
-            write_posterior(results.fit.idata, draft / POSTERIOR)
-            (draft / PAGE).write_text(page, "utf-8")
+            (draft / PAGE).write_text(render_page(results), "utf-8")
             kept = _written(folder) & {CATALOG} if keep_catalog else set()
             names = sorted({path.name for path in draft.iterdir()} | kept)
             (draft / MANIFEST).write_text("".join(f"{name}\n" for name in names), "utf-8")

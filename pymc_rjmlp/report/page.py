@@ -9,7 +9,7 @@ from pymc_rjmlp.report.methods import methods
 from pymc_rjmlp.report.results import Results
 from pymc_rjmlp.summaries.matching import SURE
 
-MAX_DESCRIBED, MAX_NAMES, MAX_NOTES = 30, 40, 100
+MAX_DESCRIBED, MAX_OPEN, MAX_NAMES, MAX_NOTES = 30, 5, 40, 100
 
 
 def render_page(results: Results) -> str:
@@ -51,6 +51,7 @@ def render_page(results: Results) -> str:
         settings=fit.facts["settings"],
         versions=fit.facts["versions"],
         methods=methods(fit),
+        max_open=MAX_OPEN,
         max_names=MAX_NAMES,
         max_notes=MAX_NOTES,
         max_traces=figures.MAX_TRACES,

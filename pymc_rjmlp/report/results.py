@@ -23,15 +23,23 @@ TABLES = (*_SUMMARIES, "curves")
 
 
 class Results:
-    """tables: by the stems of their files. problems: why a trait has not converged, by trait."""
-
     def __init__(self, idata: Any, name: str | None = None) -> None:
         self.fit = Fit(idata, name)
-        self.tables = {stem: summary(idata, name=name) for stem, summary in _SUMMARIES.items()}
-        if "curves" in self.fit.about["tables"]:
-            self.tables["curves"] = self.fit.table("curves")
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """By the stems of their files."""
+        fit = self.fit
+        tables = {stem: summary(fit.idata, name=fit.name) for stem, summary in _SUMMARIES.items()}
+        if "curves" in fit.about["tables"]:
+            tables["curves"] = fit.table("curves")
+        return tables
+
+    @cached_property
+    def problems(self) -> dict[str, str]:
+        """By trait, why it has not converged."""
         failed = self.tables["diagnostics"].query("not converged")
-        self.problems = dict(zip(failed["trait"], failed["problem"], strict=True))
+        return dict(zip(failed["trait"], failed["problem"], strict=True))
 
     @cached_property
     def _ranked(self) -> list[str]:

@@ -39,7 +39,7 @@ def describe(fit: Fit, traits: Sequence[str]) -> dict[str, list[str]]:
             lines = [_nothing(0.0 if apart else float(np.mean(fit.draws("size")[:, :, t] > 0)))]
         for s in sound:
             copies = ties["member"][(ties["trait"] == trait) & (ties["set"] == s.set)].tolist()
-            members = transcripts.get((trait, s.set), [])
+            members = None if pips.empty else transcripts.get((trait, s.set), [])
             effect = _effect(fit, s, interacts=any(s.set in group for group in groups))
             lines.append(" ".join(_signal(s, copies, effect, members)))
         lines += [
@@ -128,7 +128,9 @@ def _interaction(leads: list[str], probability: float) -> str:
     )
 
 
-def _signal(signal: Any, copies: list[str], effect: str, transcripts: Members) -> Iterator[str]:
+def _signal(
+    signal: Any, copies: list[str], effect: str, transcripts: Members | None
+) -> Iterator[str]:
     chance, place = _chance(signal.probability), _place(signal)
     if signal.probability < SURE:
         yield f"Suggestive only: a locus near {place} has probability {chance}."
@@ -142,7 +144,7 @@ def _signal(signal: Any, copies: list[str], effect: str, transcripts: Members) -
         yield f"{_listed(copies)} tie: the data cannot tell them apart."
     if effect:
         yield effect
-    if transcripts:
+    if transcripts is not None:
         yield from _transcripts(signal, transcripts)
 
 
@@ -168,10 +170,10 @@ def _effect(fit: Fit, signal: Any, interacts: bool) -> str:
 
 
 def _transcripts(signal: Any, members: Members) -> Iterator[str]:
-    through, (leader, pip, group) = signal.through_transcript, members[0]
-    if through < 0.05:
+    if (through := signal.through_transcript) < 0.05:
         yield "No transcript of the catalog accounts for it."
         return
+    leader, pip, group = members[0]
     tied = [member for member, _, own in members if own == group]
     if pip >= _CLEAR and through >= _CLEAR and len(tied) == 1:
         yield f"It is associated through the transcript {leader} (pip {_chance(pip)})."

@@ -8,7 +8,7 @@ import pymc_rjmlp as rj
 from pymc_rjmlp.summaries.findings import describe
 from pymc_rjmlp.summaries.sets import two_decimals
 from pymc_rjmlp.summaries.store import Fit
-from tests.reference.hostile import FORMULA, hostile_fit, with_tables
+from tests.reference.hostile import FORMULA, MARKUP, hostile_fit, with_tables
 
 
 @pytest.mark.parametrize(
@@ -27,6 +27,13 @@ def test_a_finding_gives_its_position_once(columns, place):
     signals = Fit(hostile_fit()).table("signals").assign(**{"lead_snp": "rs1"} | columns)
     text = describe(Fit(with_tables(signals=signals)), [FORMULA])
     assert f"the locus at {place} is associated" in text[FORMULA][0]
+
+
+def test_a_direct_signal_is_called_so_only_beside_transcripts():
+    fit = Fit(hostile_fit())
+    assert all("No transcript" in line for line in describe(fit, [MARKUP])[MARKUP][:2])
+    alone = Fit(with_tables(transcripts=fit.table("transcripts").head(0)))
+    assert "transcript" not in " ".join(describe(alone, [MARKUP])[MARKUP])
 
 
 @given(st.floats(0, 1) | st.floats(0.94, 0.96))

@@ -23,7 +23,8 @@ def write_posterior(idata: Any, path: Path) -> None:
     with h5netcdf.File(image, "w") as file:
         for name, dataset in groups_of(idata).items():
             _encoded(dataset).dump_to_store(H5NetCDFStore(file.create_group(name), mode="w"))
-    path.write_bytes(image.getbuffer())
+    with image.getbuffer() as view:
+        path.write_bytes(view)
 
 
 def _encoded(dataset: xr.Dataset) -> xr.Dataset:

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
+from pymc_rjmlp.io.output import writing
 from pymc_rjmlp.simulate.genome import Genome
 
 
@@ -49,7 +50,7 @@ class Simulation:
 
     def write(self, folder: str | os.PathLike[str]) -> Path:
         """Write genotypes.bed, .bim, .fam and a TSV per table; no file is ever replaced."""
-        folder = Path(folder)
+        folder = Path(folder).expanduser()
         tables = {
             f"{item.name}.tsv": table
             for item in fields(self)
@@ -61,9 +62,10 @@ class Simulation:
         for name in names:
             if (folder / name).exists():
                 raise ValueError(f"{folder} already holds {name}. Choose another folder.")
-        folder.mkdir(parents=True, exist_ok=True)
+        with writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
         # An interrupted run then leaves nothing that would block the next.
-        with TemporaryDirectory(dir=folder) as staging:
+        with writing(folder), TemporaryDirectory(dir=folder) as staging:
             self.genome.write_bed(Path(staging, "genotypes.bed"))
             for name, table in tables.items():
                 index = table.index.name == "id"

@@ -86,6 +86,16 @@ def test_written_files_hold_the_same_data(design, tmp_path):
     assert len(list(tmp_path.iterdir())) == 9
 
 
+def test_a_full_disk_leaves_nothing_behind(tmp_path, monkeypatch):
+    def full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(pd.DataFrame, "to_csv", full)
+    with pytest.raises(ValueError, match=rf"{tmp_path.name}.*No space left"):
+        simulate_study(20, 50, 3).write(tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
 def test_writing_replaces_nothing(demo, tmp_path):
     (tmp_path / "genes.tsv").write_text("mine")
     with pytest.raises(ValueError, match=r"already holds genes\.tsv"):

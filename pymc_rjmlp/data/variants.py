@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_rjmlp.io.chromosomes import match_chromosomes
+from pymc_rjmlp.io.source import SNP_COLUMNS
 from pymc_rjmlp.io.variant_ids import parse_variant_ids
 
 
@@ -17,7 +18,7 @@ def name_uniquely(snps: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         ":".join(
             filter(None, (f"{chrom}:{pos}" if pos else name.strip(".") or "snp", other, effect))
         )
-        for name, chrom, pos, effect, other in snps[unfit].itertuples(index=False)
+        for name, chrom, pos, effect, other in snps.loc[unfit, SNP_COLUMNS].itertuples(index=False)
     ]
     while names.duplicated().any():
         # A name that was the file's own stays as it is.

@@ -56,6 +56,7 @@ class Cross:
 
     def _chunks(self, inside: np.ndarray) -> Iterator[Chunk]:
         chroms = self.snps["chrom"].to_numpy()
+        snps = self.snps if np.isnan(self.cm).all() else self.snps.assign(cm=self.cm)
         has_x = self.kind in ("f2", "bc", "bc to B") and "X" in sex_chromosomes(chroms)
         for chrom in pd.unique(chroms[self._order(inside)]):
             rows = self._order(chroms == chrom)
@@ -64,7 +65,7 @@ class Cross:
                 values = self._fill_x(calls, cm)
             else:
                 values = fill_markers(calls, cm, *KINDS[self.kind])
-            yield self.snps.iloc[rows[inside[rows]]], values[inside[rows]]
+            yield snps.iloc[rows[inside[rows]]], values[inside[rows]]
 
     def _fill_x(self, calls: np.ndarray, cm: np.ndarray) -> np.ndarray:
         """Only the F1 mother's X recombines, so each sex and direction has two genotypes."""

@@ -97,8 +97,9 @@ def _located(variants: Iterator[Any], path: Path) -> Iterator[Any]:
     """The same records. htslib does not say where it failed, so this names the last one read."""
     last = None
     try:
-        for last in variants:
-            yield last
+        for variant in variants:
+            if variant.CHROM:  # a first empty line comes through as a record
+                yield (last := variant)
     except Exception as error:
         place = "a record" if last is None else f"the line after {last.CHROM}:{last.POS}"
         raise InputError(

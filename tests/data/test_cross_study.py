@@ -76,6 +76,7 @@ def test_qtl2_sex_and_direction_shape_the_x(qtl2, settings):
         "direction[reverse]": [0, 0, 1, 1, 0, 1],
     }
     assert study.genotypes.snps["chrom"].tolist() == ["1", "X", "X"]
+    assert study.genotypes.snps["cm"].tolist() == [1, 1, 1.01]
     np.testing.assert_allclose(study.genotypes.values()[1:], [[0, 1, 2, 1, 0, 2]] * 2, atol=0.01)
 
 

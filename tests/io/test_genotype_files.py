@@ -131,8 +131,9 @@ def test_other_plink_formats_are_refused_with_a_remedy(tmp_path):
 def test_a_vcf_may_lack_its_last_line_break_and_a_bad_line_is_located(tmp_path):
     path = write(tmp_path, "vcf")
     whole = path.read_text()
-    path.write_text(whole[:-1])
-    np.testing.assert_allclose(Genotypes.read(path).values(), FILLED)
+    for text in (whole[:-1], whole + "\n"):
+        path.write_text(text)
+        np.testing.assert_allclose(Genotypes.read(path).values(), FILLED)
     path.write_text(whole.replace("chr2\t400", " \nchr2\t400"))
     with pytest.raises(ValueError, match=r"g\.vcf: the line after chr1:300"):
         Genotypes.read(path)

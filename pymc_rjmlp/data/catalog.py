@@ -280,6 +280,11 @@ class Catalog:
     def layout(self) -> Layout:
         return build_layout(self.study.genotypes, self.patterns, self.rows["candidate"].to_numpy())
 
+    def only_gaps_vary(self, among: np.ndarray) -> np.ndarray:
+        """The patterns that have no SNP but those of `Genotypes.only_gaps_vary`."""
+        of_snp = self.study.genotypes.only_gaps_vary(among)
+        return np.logical_and.reduceat(of_snp[self.patterns.snp], self.patterns.start[:-1])
+
     @cached_property
     def _general_log_weights(self) -> tuple[np.ndarray, np.ndarray] | None:
         return (

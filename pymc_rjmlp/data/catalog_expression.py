@@ -115,6 +115,7 @@ def _map_genes(
         observed = ~np.isnan(values[j])
         covariates = complete if observed.all() else covariates_among(observed)
         design = window_design(sources, cis[j], observed, covariates)
+        design.varies &= ~genotypes.only_gaps_vary(observed, cis[j])
         rng = np.random.default_rng([seed, zlib.crc32(names[j].encode())])
         (start, end), at = spans[j], pos[cis[j]]
         log_prior = log_distance_prior(np.maximum(start - at, at - end), window)

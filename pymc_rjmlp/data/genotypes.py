@@ -23,7 +23,8 @@ class Genotypes:
 
     Exactly one of `calls` (uint64, n_snps x 2 x n_words; see `packing`) and `dosages` (float64,
     n_snps x n_individuals, filled) is set. `mean`, which fills missing cells, and
-    `missing_rate` are taken over all individuals of the source and survive `take`.
+    `missing_rate` are taken over all individuals of the source and survive `take`. A cross's
+    genetic map is the column `cm` of `snps`.
     """
 
     individuals: pd.Index
@@ -31,7 +32,7 @@ class Genotypes:
     calls: np.ndarray | None
     dosages: np.ndarray | None
     mean: np.ndarray
-    missing_rate: np.ndarray | None = None
+    missing_rate: np.ndarray
     design: dict[str, np.ndarray] = field(default_factory=dict)  # sex and cross direction
     is_cross: bool = False
     phenotypes: pd.DataFrame | None = None  # traits that the genotype file carries, as text
@@ -127,6 +128,26 @@ class Genotypes:
             return self.dosages.mean(axis=1)
         total, n_missing = np.hstack([packing.tally(self.calls[block]) for block in self.blocks()])
         return (total + n_missing * self.mean) / self.n_individuals
+
+    def only_gaps_vary(self, among: np.ndarray, snps: np.ndarray | None = None) -> np.ndarray:
+        """Which SNPs have missing cells but a single genotype among the marked individuals.
+
+        Carriers elsewhere make the fill differ from that genotype, so the column varies. But it
+        would only say whose call is missing.
+        """
+        rows = np.arange(self.n_snps) if snps is None else snps
+        found = np.zeros(len(rows), dtype=bool)
+        gappy = np.flatnonzero(self.missing_rate[rows])
+        for block in self.blocks(len(gappy)):
+            own = rows[gappy[block]]
+            if self.calls is not None:
+                found[gappy[block]] = ~packing.varies(self.calls[own], among)
+                continue
+            values, mean = self.values(own)[:, among], self.mean[own, None]
+            called = (values != mean) | (mean % 1 == 0)  # a whole mean may be a genotype too
+            top = values.max(axis=1, where=called, initial=-np.inf)
+            found[gappy[block]] = top <= values.min(axis=1, where=called, initial=np.inf)
+        return found
 
     def blocks(self, n_snps: int | None = None) -> Iterator[slice]:
         """Runs of our SNPs, or of `n_snps` others, that are small enough to unpack at once."""

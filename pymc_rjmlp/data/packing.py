@@ -53,6 +53,13 @@ def heterozygotes(calls: np.ndarray) -> np.ndarray:
     return np.stack([lo & ~hi, hi & ~lo], axis=1)
 
 
+def varies(calls: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Per SNP, whether the individuals marked in `among` have two different observed calls."""
+    lo, hi, mask = calls[:, 0], calls[:, 1], _pack_planes(among[None], among[None])[0, 0]
+    seen = [(words & mask).any(axis=1) for words in (~lo & ~hi, lo & ~hi, lo & hi)]
+    return np.sum(seen, axis=0) > 1
+
+
 def tally(calls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Per SNP, the sum of the observed calls and the number of missing ones."""
     lo, hi = calls[:, 0], calls[:, 1]

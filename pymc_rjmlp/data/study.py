@@ -238,7 +238,7 @@ class Study:
 
     def _filter(self, genotypes: Genotypes, min_maf: float, max_missing: float) -> Genotypes:
         failed = {}
-        if max_missing < 1 and genotypes.missing_rate is not None:
+        if max_missing < 1:
             reason = f"missing in more than {100 * max_missing:g}% of individuals"
             failed[reason] = genotypes.missing_rate > max_missing
         if min_maf > 0:

@@ -174,6 +174,16 @@ def test_catalogs_of_snps_are_saved_whole(tmp_path, options):
     pd.testing.assert_frame_equal(again.rows, catalog.rows, check_dtype=False)
 
 
+@pytest.mark.parametrize("carrier", [1, 0.9])
+def test_patterns_that_only_tell_whose_call_is_missing_are_recognised(carrier):
+    nan = np.nan
+    x = {"gaps": [carrier, nan, 0, 0], "real": [0, nan, 1, 0], "mean": [0, nan, 1, 2]}
+    study = Study(pd.DataFrame(x, list("wxyz")))
+    catalog = Catalog.from_dict(study, {"G": ["gaps", "real", "mean", ["gaps", "real"]]})
+    assert catalog.only_gaps_vary(np.arange(4) > 0).tolist() == [True, False, False, False]
+    assert not catalog.only_gaps_vary(np.ones(4, bool)).any()
+
+
 def test_new_scores_use_eqtl_effects(read):
     catalog = read("transcript|snps|effects/G|a,b|2,-1/G|c|3/H|d,e|").with_terms("score")
     assert catalog.to_frame()["terms"].tolist() == ["score", "additive", "score"]

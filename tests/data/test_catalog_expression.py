@@ -85,6 +85,16 @@ def test_an_eqtl_that_a_covariate_explains_gets_little_weight():
     assert build(expression=expression, covariates=batch).transcript_weights[0] < 0.5
 
 
+def test_missing_calls_are_no_eqtl():
+    x = SIM.genotypes.astype(float)
+    x.iloc[:, 0] = np.select([np.arange(300) == 0, np.arange(300) < 40], [1, np.nan], 0)
+    expression = (3 * x.iloc[:, 0].isna() + np.random.default_rng(0).normal(size=300)).to_frame("g")
+    genes = pd.DataFrame({"gene": ["g"], "chrom": "1", "start": 1})
+    study = rj.Study(dataclasses.replace(Genotypes.read(x), snps=SIM.snps))
+    catalog = build(study, expression[1:], genes, direct=False)
+    assert 0 not in catalog.patterns.snp
+
+
 def test_dropped_genes_are_named():
     expression = SIM.expression.assign(flat=1.0, nowhere=SIM.expression.iloc[:, 0])
     expression["far"] = expression["nowhere"]

@@ -23,8 +23,7 @@ def write_posterior(idata: Any, path: Path) -> None:
     with h5netcdf.File(image, "w") as file:
         for name, dataset in groups_of(idata).items():
             _encoded(dataset).dump_to_store(H5NetCDFStore(file.create_group(name), mode="w"))
-    with image.getbuffer() as view:
-        path.write_bytes(view)
+    path.write_bytes(image.getvalue())
 
 
 def _encoded(dataset: xr.Dataset) -> xr.Dataset:

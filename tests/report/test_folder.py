@@ -1,3 +1,5 @@
+import errno
+import gc
 import json
 import os
 from itertools import count
@@ -115,10 +117,11 @@ def test_the_working_directory_can_be_the_output(tmp_path, monkeypatch):
     assert Path("posterior.nc").is_file()
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("limit", [100, 50_000])
 @pytest.mark.parametrize("name", ["out", "new"])
 def test_a_failed_write_changes_nothing(saved, name, limit):
-    """The system's limit on file size stands in for a full disk, in a table or the posterior."""
+    """The system's limit on file size stands in for a full disk, early or late in a file."""
     resource = pytest.importorskip("resource")
     before, usual = contents(saved.parent), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (limit, usual[1]))
@@ -127,7 +130,19 @@ def test_a_failed_write_changes_nothing(saved, name, limit):
             rj.save(hostile_fit(), saved.with_name(name), overwrite=True)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    gc.collect()  # what the failure left must not raise a second error
     assert contents(saved.parent) == before
+
+
+def test_a_table_that_cannot_be_written_names_the_folder(saved, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = contents(saved)
+    monkeypatch.setattr(pd.DataFrame, "to_csv", full)
+    with pytest.raises(ValueError, match=r"out: it could not be written .No space"):
+        rj.save(hostile_fit(), saved, overwrite=True)
+    assert contents(saved) == before
 
 
 @pytest.mark.parametrize("after", [1, 10, 11, 20])

@@ -11,7 +11,6 @@ from pymc_rjmlp.cli.options import Options
 from pymc_rjmlp.cli.simulate import input_files
 from pymc_rjmlp.cli.summary import summarise
 from pymc_rjmlp.cli.terminal import Terminal
-from pymc_rjmlp.io.output import writing
 from pymc_rjmlp.simulate import simulate_study
 from pymc_rjmlp.summaries.sets import two_decimals
 
@@ -25,8 +24,7 @@ def run(options: Options, terminal: Terminal) -> int:
     terminal.note(f"Simulating the data of `rjmlp simulate --seed {SEED}`.")
     simulation = simulate_study(seed=SEED)
     with TemporaryDirectory(prefix="rjmlp-demo-") as folder:
-        with writing(folder):
-            files = input_files(simulation, simulation.write(folder))
+        files = input_files(simulation, simulation.write(folder))
         given = {"genotypes": [files["genotypes"]], "out": out, "random_seed": SEED}
         results = fit_and_write(options | files | given, terminal)
     return summarise(results, out, terminal, more=_beside_truth(results.tables, simulation.truth))

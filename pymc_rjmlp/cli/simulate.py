@@ -6,7 +6,6 @@ from pathlib import Path
 from pymc_rjmlp.cli import options as o
 from pymc_rjmlp.cli.terminal import Terminal
 from pymc_rjmlp.data.seeds import whole_seed
-from pymc_rjmlp.io.output import writing
 from pymc_rjmlp.simulate import Simulation, simulate_curves, simulate_study
 
 
@@ -24,8 +23,7 @@ def run(options: o.Options, terminal: Terminal) -> int:
         o.refuse(options, o.SIMULATED_CURVES, "needs --timecourse.")
         sizes = o.pick(options, *o.SIMULATED_SIZE, *o.SIMULATED_STUDY)
         simulation = simulate_study(seed=seed, **sizes)
-    with writing(folder):
-        simulation.write(folder)
+    simulation.write(folder)
     words = ["rjmlp", "timecourse" if "timecourse" in options else "fit"]
     for name, path in input_files(simulation, folder).items():
         words += [o.flag(name), str(path)]

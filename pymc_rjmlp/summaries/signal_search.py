@@ -192,7 +192,9 @@ class SignalSearch:
         main = np.bincount(self.draw[own], unit[rows, column] * self.sign[snp] * np.sign(weight))
         sizes = members.start[pattern + 1] - members.start[pattern]
         further = (unit**2 * (np.arange(unit.shape[1]) >= sizes[:, None])).sum(axis=1) / sizes
-        squares = (main @ main + further.sum()) / np.count_nonzero(np.bincount(self.draw[own]))
+        by_draw = main**2 + np.bincount(self.draw[own], further)
+        # A median, since a near copy in the same draw can cancel an effect of any size.
+        squares = np.median(by_draw[np.bincount(self.draw[own]) > 0])
 
         scale = self.sign * self.linkage.length[self.known]
         draw, as_effect = self.draw[as_lead], scale[self.snp[as_lead]] / (scale[lead] or 1.0)

@@ -69,7 +69,8 @@ class SignalTables:
         known = study.genotypes.snps
 
         def located(table: dict[str, Any], *names: str) -> dict[str, Any]:
-            return table | {name: known[name].array[table["snp"]] for name in names}
+            columns = known.filter([*names, "cm"]).items()
+            return table | {name: column.array[table["snp"]] for name, column in columns}
 
         signals = _stack(self._parts["signals"], _SIGNALS)
         signals = located(signals, "snp", "chrom", "pos", "effect_allele")
@@ -82,12 +83,15 @@ class SignalTables:
         sets["member"][is_snp] = known["snp"].array[member[is_snp]]
         sets["member"][~is_snp] = self.catalog.rows["transcript"].array[member[~is_snp]]
         marginal = located(_stack(self._parts["marginal"], _MARGINAL), "snp", "chrom", "pos")
-        extent = known.groupby("chrom", sort=False, observed=True)["pos"]
+        extent = {"start": ("pos", "min"), "end": ("pos", "max"), "n_snps": ("pos", "size")}
+        if "cm" in known:
+            extent |= {"cm_start": ("cm", "min"), "cm_end": ("cm", "max")}
+        chromosomes = known.groupby("chrom", sort=False, observed=True).agg(**extent)
         return {
             "signals": pd.DataFrame(signals).rename(columns={"snp": "lead_snp"}),
             "sets": pd.DataFrame(sets),
             "marginal": pd.DataFrame(marginal),
-            "chromosomes": extent.agg(start="min", end="max", n_snps="size").reset_index(),
+            "chromosomes": chromosomes.reset_index(),
             "genes": _genes(self.catalog.genes),
         }
 

@@ -81,7 +81,7 @@ def build_tables(catalog: Catalog, results: Sequence[TraitResult]) -> dict[str, 
     tables["transcripts"] = tables["transcripts"].rename(columns={"snps": "best_pattern"})
     known, rows = catalog.study.genotypes.snps, tables["snps"]["snp"].to_numpy()
     tables["snps"] = tables["snps"].assign(
-        **{column: known[column].array[rows] for column in SNP_COLUMNS}
+        **{column: known[column].array[rows] for column in known.filter([*SNP_COLUMNS, "cm"])}
     )
     return tables | {"members": _members(catalog, used)} | signals.finish()
 

@@ -181,6 +181,16 @@ def test_compiling_is_announced_only_when_a_kernel_is_compiled(capsys):
     assert capsys.readouterr().err.count("Compiling") == 1
 
 
+def test_a_cross_is_reported_on_its_genetic_map(rjmlp):
+    rng = np.random.default_rng(0)
+    calls = rng.binomial(2, 0.5, (100, 4))
+    rows = [f"{x[3] + rng.normal(0, 0.5)},{','.join('AHB'[k] for k in x)}" for x in calls]
+    Path("cross.csv").write_text("\n".join(["y,a,b,c,d", ",1,1,2,2", ",0,50,0,42.5", *rows]))
+    assert "d (chromosome 2, 42.5 cM)" in rjmlp("fit --cross cross.csv --seed 1 --out out")[1]
+    assert table("out/signals.tsv")["cm"][0] == table("out/snps.tsv")["cm"][0] == 42.5
+    assert rj.plot_locus(rj.load("out")).get_xlabel() == "Chromosome 2 (cM)"
+
+
 @pytest.mark.usefixtures("no_figures")
 def test_a_short_run_is_written_and_called_not_converged(rjmlp):
     status, out, _ = rjmlp(f"{FIT} --proposals uniform --draws 4 --tune 0 --max-effort 1 --out out")

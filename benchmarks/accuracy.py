@@ -2,7 +2,10 @@
 
     python benchmarks/accuracy.py --data DIR [--traits N] [--designs random,null] [--rscript PATH]
 
-`--traits` is the number of random traits; the other designs have a half or a quarter as many.
+There are two sources: susieR's fine-mapping locus, and `--loci` random cuts of 1,000 SNPs from
+chromosome 22. Each gets `--traits` random traits, and a half or a quarter as many of other designs.
+Of SNPs that are exact copies one is kept, since no method can tell them apart. susieR's `refine` is
+slow, and runs on the first three designs only.
 """
 
 import argparse
@@ -14,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,12 +45,18 @@ class Answer(NamedTuple):
     converged: bool = True
 
 
-def read_loci(folder, n_loci, rng):
-    """Genotypes (individuals, SNPs) of the fine-mapping locus and of cuts from chromosome 22."""
-    yield Genotypes.read(folder / "human_n3finemapping" / "genotypes.bed").values().T
+def read_sources(folder, n_loci, rng):
+    """Each source's loci, as genotypes (individuals, SNPs)."""
+    locus = Genotypes.read(folder / "human_n3finemapping" / "genotypes.bed").values().T
     chromosome = Genotypes.read(folder / "human_geuvadis_chr22" / "genotypes.bed")
-    for start in rng.choice(chromosome.n_snps // LOCUS_SNPS, n_loci - 1, False) * LOCUS_SNPS:
-        yield chromosome.values(slice(start, start + LOCUS_SNPS)).T
+    starts = rng.choice(chromosome.n_snps // LOCUS_SNPS, n_loci, False) * LOCUS_SNPS
+    cuts = [chromosome.values(slice(start, start + LOCUS_SNPS)).T for start in starts]
+    return {"locus": [locus], "chr22": cuts}
+
+
+def distinct_snps(x):
+    x = x[:, x.std(axis=0) > 1e-9]
+    return x[:, ~np.triu(np.abs(np.corrcoef(x.T)) > 1 - 1e-9, 1).any(axis=0)]
 
 
 def add_noise(genetic, explained, rng, heavy=False):
@@ -128,14 +138,14 @@ def run_transcripts(x, rng, streams, args):
     return run_rjmlp(catalog, "transcript", N_GENES, truths, args)
 
 
-def run_design(design, locus, x, args):
+def run_design(design, locus, n_loci, x, args):
     """Each trait has its own stream, so that a larger run extends a smaller one."""
-    n_traits = int(np.ceil(args.traits * SHARES[design] / args.loci))
-    rng = np.random.default_rng([args.seed, list(SHARES).index(design), locus])
+    n_traits = int(np.ceil(args.traits * SHARES[design] / n_loci))
+    rng = np.random.default_rng([args.seed, list(SHARES).index(design), locus, len(x)])
     streams = rng.spawn(n_traits)
     if design == "small":
         x = x[rng.choice(len(x), SMALL_SAMPLE, replace=False)]
-    x = x[:, x.std(axis=0) > 1e-9]
+    x = distinct_snps(x)
     if design == "transcripts":
         yield "rjmlp", run_transcripts(x, rng, streams, args)
         return
@@ -144,7 +154,7 @@ def run_design(design, locus, x, args):
         if method == "rjmlp":
             catalog = rj.Catalog.from_snps(make_study(x, traits))
             yield method, run_rjmlp(catalog, "snp", x.shape[1], truths, args)
-        else:
+        elif method == "susie" or design in list(SHARES)[:3]:
             yield method, run_susie(x, traits, truths, method == "susie-refine", args)
 
 
@@ -189,7 +199,7 @@ def calibration(answers):
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, default=os.environ.get("RJMLP_DATA"))
-    parser.add_argument("--traits", type=int, default=500)
+    parser.add_argument("--traits", type=int, default=200)
     parser.add_argument("--loci", type=int, default=5)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cores", type=int)
@@ -211,16 +221,16 @@ def parse_arguments():
 def main():
     args, answers = parse_arguments(), defaultdict(list)
     args.cache.mkdir(parents=True, exist_ok=True)
-    loci = list(read_loci(args.data, args.loci, np.random.default_rng(args.seed)))
-    for design in args.designs:
+    sources = read_sources(args.data, args.loci, np.random.default_rng(args.seed))
+    for design, (source, loci) in product(args.designs, sources.items()):
         for locus, x in enumerate(loci):
-            print(f"{design}: locus {locus + 1} of {len(loci)}", file=sys.stderr)
-            for method, own in run_design(design, locus, x, args):
-                answers[design, method] += own
+            print(f"{design}, {source}: {locus + 1} of {len(loci)}", file=sys.stderr)
+            for method, own in run_design(design, locus, len(loci), x, args):
+                answers[design, source, method] += own
     scores = pd.DataFrame.from_dict({key: score(own) for key, own in answers.items()}, "index")
     print(scores.to_string(float_format="{:.3f}".format, na_rep="-"))
-    for (design, method), own in answers.items():
-        if design in ("random", "transcripts"):
+    for design, method in product(("random", "transcripts"), args.methods):
+        if own := [a for source in sources for a in answers.get((design, source, method), [])]:
             print(f"\nCalibration: {design}, {method}")
             print(calibration(own).to_string(float_format="{:.3f}".format))
 

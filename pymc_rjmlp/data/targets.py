@@ -34,6 +34,7 @@ class Cohort:
             remedy += ", or no kinship (kinship='none', --kinship none)"
         require_memory(size, f"A search over {n_columns:,} columns", remedy + ".")
         self.plain = Design(layout, observed, self.covariates)
+        self.plain.varies &= ~catalog.only_gaps_vary(observed)
 
     @cached_property
     def background(self) -> Background | None:
@@ -42,17 +43,24 @@ class Cohort:
 
 
 class Cohorts:
-    """Finds the cohort of a set of individuals, building it once."""
+    """Finds the cohort of a set of individuals, and the target of a trait, building each once."""
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self._known: dict[bytes, Cohort] = {}
+        self._targets: dict[tuple[str, bytes, float | None], Target] = {}
 
     def __getitem__(self, observed: np.ndarray) -> Cohort:
         key = observed.tobytes()
         if key not in self._known:
             self._known[key] = Cohort(self.catalog, observed)
         return self._known[key]
+
+    def target(self, name: str, values: np.ndarray, heritability: float | None) -> "Target":
+        key = name, values.tobytes(), heritability
+        if key not in self._targets:
+            self._targets[key] = Target(self, name, values, heritability)
+        return self._targets[key]
 
 
 class Target:

@@ -8,6 +8,7 @@ from scipy.special import gammaln
 from pymc_rjmlp.eqtl.thinning import RESOLUTION, thin_several, thin_singles
 from pymc_rjmlp.kernels.columns import Sources, column_values
 from pymc_rjmlp.kernels.design import Design, Layout
+from pymc_rjmlp.kernels.leads import Leads
 from pymc_rjmlp.kernels.pilot import combine_weights, default_chain, default_sampler
 from pymc_rjmlp.kernels.sampler import TUNING_BATCH, Sampler
 from pymc_rjmlp.kernels.state import Response
@@ -130,7 +131,7 @@ def _tuned_sampler(
     chain = default_chain(design, response, weights, cap)
     sampler = default_sampler(chain, weights, rng)
     if n_snps <= _FEW_SNPS:  # scanning them all costs less than choosing among them
-        make_plan(chain, np.ones(n_snps), np.full(n_snps, 1 / n_snps))
+        make_plan(chain, Leads(np.ones(n_snps), np.full(n_snps, 1 / n_snps), np.zeros(n_snps)))
         sampler.draw(1, 16)
     else:
         sampler.climb()

@@ -105,7 +105,7 @@ class CurveTarget:
         )
         self.weights = offered_weights(catalog, self.name, design.varies)
         self.heritability: float | None = None
-        self.pilot = Pilot(np.zeros(0, np.int64), *np.zeros((2, len(catalog))))
+        self.pilot = Pilot.none(len(catalog))
 
     def search(self) -> None:
         """Find the pilot's loci. Under kinship, alternate between them and h, which alone would
@@ -129,12 +129,12 @@ class CurveTarget:
             chain = self.problem.new_chain(self.weights.log_pattern, cap)
             log_size = prior.table(prior.exponential_rate.log_size)
             sampler = CurveSampler(self.problem, [chain], log_size, rng)
-            sampler.start([self.pilot.promise], self.pilot.patterns[None])
+            sampler.start([self.pilot.leads], self.pilot.patterns[None])
             sampler.climb()
             sampler.draw(20)  # S sheds the loci's variance, which uncovers weaker ones
             sampler.climb(search_pairs=True)
             sampler.explore()
-            self.pilot = Pilot(sampler.patterns[0], sampler.promise[0], sampler.inclusion[0])
+            self.pilot = Pilot(sampler.patterns[0], sampler.leads[0])
             self.problem = self.problem._replace(start=(sampler.coefficients, sampler.nugget))
 
     def _relate(self, heritability: float) -> None:

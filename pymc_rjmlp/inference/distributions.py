@@ -11,7 +11,7 @@ from pytensor.graph.basic import Variable as GraphVariable
 
 from pymc_rjmlp.data.catalog import Catalog
 from pymc_rjmlp.data.study import Study, check_trait
-from pymc_rjmlp.data.targets import Cohorts, Target
+from pymc_rjmlp.data.targets import Cohorts
 from pymc_rjmlp.inference.graph import Variable, add_dimension, add_part, initial_values, part_of
 from pymc_rjmlp.inference.likelihood import Likelihood
 from pymc_rjmlp.inference.structure_prior import StructurePrior
@@ -128,7 +128,22 @@ def Regression(
     heritability
         Under kinship, fixes the background's share of the noise instead of estimating it.
     """
-    prior = structure_prior_of(patterns, "Regression")
+    cohorts = Cohorts(structure_prior_of(patterns, "Regression").catalog)
+    return add_regression(name, patterns, cohorts, g, observed, noise_prior, offset, heritability)
+
+
+def add_regression(
+    name: str,
+    patterns: Variable,
+    cohorts: Cohorts,
+    g: Any,
+    observed: Any = None,
+    noise_prior: Sequence[Any] | None = None,
+    offset: Any = None,
+    heritability: float | None = None,
+) -> Variable:
+    """`Regression`, with designs and pilots that another model of the same traits may share."""
+    prior = patterns.owner.op.law
     catalog, study = prior.catalog, prior.catalog.study
     if study.is_timecourse:
         raise ValueError("This study is a time course: use rj.CurveRegression or rj.fit_curves.")
@@ -157,11 +172,10 @@ def Regression(
     if not np.isfinite(values.get("offset", 0.0)).all():
         raise ValueError("offset holds a missing or infinite value.")
 
-    cohorts, targets = Cohorts(catalog), []
-    shifted = values["observed"] - values.get("offset", 0.0)
+    targets, shifted = [], values["observed"] - values.get("offset", 0.0)
     for trait, column in zip(study.traits, shifted.T, strict=True):
         check_trait(trait, column)
-        targets.append(Target(cohorts, trait, column, heritability))
+        targets.append(cohorts.target(trait, column, heritability))
     prior.offer(study.traits, [t.weights for t in targets], [t.pilot.cap for t in targets])
     law = Likelihood(prior, targets)
 

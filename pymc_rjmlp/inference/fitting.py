@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pymc as pm
 
 from pymc_rjmlp.data.catalog import Catalog
+from pymc_rjmlp.data.targets import Cohorts
 from pymc_rjmlp.inference.annotation import annotate
-from pymc_rjmlp.inference.distributions import Patterns, Regression
+from pymc_rjmlp.inference.distributions import Patterns, add_regression
 from pymc_rjmlp.inference.step import ReversibleJump
 from pymc_rjmlp.summaries.combine import combine
 from pymc_rjmlp.summaries.store import Fit
@@ -31,8 +33,8 @@ class Settings:
     pooled: bool = False
     proposals: str = "informed"
     chains: int = 4
-    draws: int = 500
-    tune: int = 100
+    draws: int = 250
+    tune: int = 50
     precision: float = 0.0075
     max_effort: float = 32.0
 
@@ -47,11 +49,11 @@ class Settings:
             raise ValueError("precision must be above 0, and max_effort at least 1.")
 
 
-def default_model(catalog: Catalog, settings: Settings, slots: Any = 0) -> Any:
+def _default_model(cohorts: Cohorts, catalog: Catalog, settings: Settings, slots: Any) -> Any:
     limits = {name: getattr(settings, name) for name in ("min_active", "max_active", "pooled")}
     with pm.Model() as model:
         patterns = Patterns("patterns", catalog, rate=settings.rate, slots=slots, **limits)
-        Regression("y", patterns, g=settings.g)
+        add_regression("y", patterns, cohorts, settings.g)
     return model
 
 
@@ -61,7 +63,7 @@ def fit_traits(
     *,
     cores: int | None = None,
     progressbar: bool = False,
-    build: Callable[..., Any] = default_model,
+    build: Callable[..., Any] | None = None,
 ) -> Any:
     """Fit all of a catalog's traits in one model, and again, with more effort, those that need it.
 
@@ -73,6 +75,7 @@ def fit_traits(
     slots: dict[str, int] = {}
     budget: dict[str, float] = {}
     step: dict[str, Any] = {"proposals": settings.proposals, "min_sweeps": {}, "earlier": {}}
+    build = build or partial(_default_model, Cohorts(catalog))
     model = build(catalog, settings, slots)
     for turn in range(_MAX_ROUNDS):
         with model:
@@ -98,9 +101,7 @@ def fit_traits(
                 continue
             again.append(trait)
             patterns = fit.table("patterns")
-            step["earlier"][trait] = patterns[patterns["trait"] == trait].set_index("pattern")[
-                "pip"
-            ]
+            step["earlier"].setdefault(trait, []).append(patterns[patterns["trait"] == trait])
         if not again or _is_cut_short(idata, settings):
             break
         if len(again) < len(table):
@@ -119,7 +120,7 @@ def _next_sweeps(sweeps: int, shortfall: float, most: float, turn: int) -> int:
     needed = sweeps * shortfall**2
     if shortfall <= 1 or sweeps >= most or (turn > 0 and needed > (8 if turn == 1 else 2) * most):
         return 0
-    step = 3 if needed < 8 * most else 1
+    step = 1.3 if turn == 0 or needed > 8 * most else 3
     return int(np.ceil(min(1.5 * needed, step * sweeps, most)))
 
 

@@ -10,6 +10,7 @@ from pymc_rjmlp.data.targets import Cohorts
 from pymc_rjmlp.inference.graph import Reader, Variable, params_of, part_of
 from pymc_rjmlp.inference.structure_prior import WEIGHTS, StructurePrior
 from pymc_rjmlp.kernels.draws import LOG_EVIDENCE, SPARE_VISITED, Draws
+from pymc_rjmlp.kernels.leads import Leads
 from pymc_rjmlp.kernels.pilot import Pilot
 from pymc_rjmlp.kernels.sampler import TUNING_BATCH, Sampler
 from pymc_rjmlp.kernels.state import Chain, new_chain
@@ -53,6 +54,7 @@ class Runner:
                 self.variables[name] = expressions.pop(name)
         self.expressions, self._rate_is_loose = expressions, False
         self.reader = Reader(model, expressions)
+        self.chains: list[Chain] = []
         self.stat_names = {key: f"{self.name}_{key}" for key in STATS}
 
     def owns(self, law: Any) -> bool:
@@ -63,7 +65,7 @@ class Runner:
         self.variables["rate"], self._rate_is_loose = rate, True
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in self.__dict__.items() if k not in ("samplers", "chains", "_queue")}
+        return self.__dict__ | {"samplers": [], "chains": [], "_queue": iter(())}
 
     def begin(self, entropy: int, point: Point) -> None:
         """Start a new Markov chain."""
@@ -99,8 +101,7 @@ class Runner:
             self.samplers.append(sampler)
         self.apply(params)
         for pool, sampler in zip(prior.pools, self.samplers, strict=True):
-            promise, inclusion = zip(*(self._leads(t) for t in pool), strict=True)
-            sampler.start(promise, None if disperse else given[pool], inclusion)
+            sampler.start([self._leads(t) for t in pool], None if disperse else given[pool])
             if sampler.proposals == "informed" and self.needs_climb(pool):
                 sampler.climb()
         self._queue: Iterator[tuple[Point, Point]] = iter(())
@@ -123,16 +124,14 @@ class Runner:
 
     def pilot(self, t: int) -> Pilot:
         """What is known of a trait's patterns before the chain starts."""
-        nothing = np.zeros(len(self.prior.catalog))
-        return Pilot(np.zeros(0, np.int64), nothing, nothing)
+        return Pilot.none(len(self.prior.catalog))
 
-    def _leads(self, t: int) -> tuple[np.ndarray, np.ndarray]:
-        """A trait's promise and rough inclusion, from its pilot and from an earlier run."""
-        _, promise, inclusion = self.pilot(t)
-        if (earlier := self.options["earlier"].get(self.prior.traits[t])) is None:
-            return promise, inclusion
-        inclusion = np.bincount(earlier.index, earlier, len(promise))
-        return np.maximum(promise, np.minimum(3 * inclusion, 1.0)), inclusion
+    def _leads(self, t: int) -> Leads:
+        """From a trait's pilot, and from earlier runs."""
+        leads = self.pilot(t).leads
+        for run in self.options["earlier"].get(self.prior.traits[t], ()):
+            leads = leads.after_run(*(run[key].to_numpy() for key in ("pattern", "pip", "mcse")))
+        return leads
 
     def needs_climb(self, pool: list[int]) -> bool:
         """Whether the pilot may be a poor guide."""

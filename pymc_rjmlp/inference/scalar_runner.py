@@ -8,7 +8,7 @@ from pymc_rjmlp.inference.graph import Variable, params_of
 from pymc_rjmlp.inference.likelihood import Likelihood
 from pymc_rjmlp.inference.runner import Point, Runner, stack
 from pymc_rjmlp.kernels.draws import DEFICIT, SIGMA2, Draws, G
-from pymc_rjmlp.kernels.pilot import Pilot, default_chain
+from pymc_rjmlp.kernels.pilot import Pilot, default_chain, restart
 from pymc_rjmlp.kernels.state import Chain
 
 
@@ -27,23 +27,21 @@ class ScalarRunner(Runner):
         params |= params_of(variables["sigma2"])
         params |= {"g": params_of(variables["effects"])["g"], "y": model.rvs_to_values[outcome]}
         super().__init__(model, patterns, self.law.prior, options, variables, params)
-        # Chains run one after another in a process, so they can share what is known of a response.
-        self._responses: list[Any] = []
 
     def owns(self, law: Any) -> bool:
         return law is self.prior or law is self.law
 
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_responses": []}
-
     def new_chains(self, params: Point) -> list[Chain]:
+        """Those that run one after another in a process share memory, and cross-products."""
+        for chain in self.chains:
+            restart(chain)
+        if self.chains:
+            return self.chains
         weights, _ = self.prior.resolve(params)
-        if not self._responses:
-            self._responses = [target.design.new_response() for target in self.law.targets]
-            self._values = np.full(self.law.observed.shape, np.nan)
-            self._loadings = [np.zeros(0)] * len(weights)
-        parts = zip(self.law.targets, self._responses, weights, self.prior.caps, strict=True)
-        return [default_chain(t.design, response, own, cap) for t, response, own, cap in parts]
+        self._values = np.full(self.law.observed.shape, np.nan)
+        self._loadings = [np.zeros(0)] * len(weights)
+        parts = zip(self.law.targets, weights, self.prior.caps, strict=True)
+        return [default_chain(t.design, t.design.new_response(), own, cap) for t, own, cap in parts]
 
     def pilot(self, t: int) -> Pilot:
         return self.law.targets[t].pilot
@@ -58,7 +56,7 @@ class ScalarRunner(Runner):
         for t in np.flatnonzero((values != self._values).any(axis=0)):
             target = self.law.targets[t]
             rotated = target.coordinates(values[:, t])[None]
-            self._loadings[t] = target.design.respond(self._responses[t], rotated)[0]
+            self._loadings[t] = target.design.respond(self.chains[t].response, rotated)[0]
         self._values = values
         for name in {"g", "nu", "gamma"} & set(params):
             for chain, value in zip(

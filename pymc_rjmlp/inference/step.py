@@ -36,9 +36,9 @@ class ReversibleJump(BlockedStep):
         "informed", or "uniform" for the source report's moves. Both sample the same posterior.
     min_sweeps
         The fewest sweeps per draw: a number, or one per trait's name. Tuning chooses as many as
-        give a Monte Carlo error of about 0.005 in 2,000 draws, but can overlook a slow mode.
+        give a Monte Carlo error of about 0.006 in 1,000 draws, but can overlook a slow mode.
     earlier
-        By trait's name, a series of an earlier run's inclusion probabilities, indexed by pattern.
+        By trait's name, earlier runs' tables with the columns `pattern`, `pip` and `mcse`.
         They steer the proposals, and do not change the posterior.
     check_room
         Stop with an error if a trait fills all of its slots.

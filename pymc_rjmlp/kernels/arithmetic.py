@@ -1,7 +1,4 @@
-"""Scalar functions written so that loops over them vectorise.
-
-The C library's `exp` and `log` are opaque calls, which would make a scan five times slower.
-"""
+"""Counting bits, `exp` and `log` for floats and lanes alike, and random choices."""
 
 from typing import Any
 
@@ -9,9 +6,9 @@ import numpy as np
 from numba.extending import intrinsic, overload
 
 from pymc_rjmlp.kernels.jit import inlined
+from pymc_rjmlp.kernels.lanes import Lanes, larger, nearest_power, truncate, two_to, where
 
 _LOG_2 = float(np.log(2.0))
-_SQRT_HALF_BITS = int(np.float64(np.sqrt(0.5)).view(np.int64))
 
 
 def popcount(word: np.uint64) -> int:
@@ -32,29 +29,26 @@ def _compiled_popcount(word):  # type: ignore[no-untyped-def]  # noqa: ANN001, A
 
 
 @inlined
-def exp_negative(x: float) -> float:
+def exp_negative(x: Lanes) -> Lanes:
     """exp(x) for x ≤ 0, to a relative 1e-13, and exactly zero below −600."""
-    clipped = x if x > -601.0 else -601.0
-    power = np.floor(clipped / _LOG_2 + 0.5)
+    clipped = larger(x, -601.0)
+    power = truncate(clipped * (1 / _LOG_2) - 0.5)
     r = clipped - power * _LOG_2
-    high = 1 / 40320 + r * (1 / 362880 + r * (1 / 3628800 + r / 39916800))
+    high = 1 / 40320 + r * (1 / 362880 + r * (1 / 3628800 + r * (1 / 39916800)))
     middle = 1 / 24 + r * (1 / 120 + r * (1 / 720 + r * (1 / 5040 + r * high)))
     series = 1.0 + r * (1.0 + r * (1 / 2 + r * (1 / 6 + r * middle)))
-    two_to_power = np.int64((np.int64(np.int32(power)) + 1023) << 52).view(np.float64)
-    return series * two_to_power if x > -600.0 else 0.0
+    return where(x > -600.0, series * two_to(power), 0.0)
 
 
 @inlined
-def log_positive(x: float) -> float:
+def log_positive(x: Lanes) -> Lanes:
     """log(x) for a normal x > 0, to 1e-15: x = 2^e·m, and log m = 2·atanh((m−1)/(m+1))."""
-    bits = np.float64(x).view(np.int64)
-    exponent = (bits - _SQRT_HALF_BITS) >> 52
-    mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
-    z = (mantissa - 1.0) / (mantissa + 1.0)
+    power = nearest_power(x)
+    z = (x - two_to(power)) / (x + two_to(power))
     q = z * z
-    high = 1 / 9 + q * (1 / 11 + q * (1 / 13 + q * (1 / 15 + q / 17)))
+    high = 1 / 9 + q * (1 / 11 + q * (1 / 13 + q * (1 / 15 + q * (1 / 17))))
     series = 1.0 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * high)))
-    return np.int32(exponent) * _LOG_2 + 2.0 * z * series
+    return power * _LOG_2 + 2.0 * z * series
 
 
 @inlined

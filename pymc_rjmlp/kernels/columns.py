@@ -141,15 +141,21 @@ def entry(gram: Gram, a: int, b: int) -> float:
     return gram.cache[slot]
 
 
-@inlined
+@inner
 def entries(gram: Gram, a: int, columns: np.ndarray, n: int, out: np.ndarray) -> None:
     """out[:n] = the entries of `a` with `columns`. The usual case, all cached, has no branches."""
     start, wrap = np.uint64(a * gram.stride), np.uint64(len(gram.tags) - 1)
     tags, cache, n_missed = gram.tags, gram.cache, 0
-    for e in range(n):
-        slot = (start + columns[e]) & wrap
-        n_missed += tags[slot] != a + 1
-        out[e] = cache[slot]
+    if gram.stride == len(gram.norm):  # no entries share a slot, so only a zero can be missing
+        for e in range(n):
+            out[e] = cache[start + columns[e]]
+        for e in range(n):
+            n_missed += out[e] == 0
+    else:
+        for e in range(n):
+            slot = (start + columns[e]) & wrap
+            n_missed += tags[slot] != a + 1
+            out[e] = cache[slot]
     for e in range(n if n_missed else 0):
         out[e] = entry(gram, a, as_int(columns[e]))
 

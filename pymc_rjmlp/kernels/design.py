@@ -87,7 +87,7 @@ class Design:
             norm=np.zeros(n_columns),
             tags=np.zeros(size, np.int32),
             cache=np.zeros(size),
-            stride=n_columns if n_columns**2 <= size else int(size * 0.6180339887) | 1,
+            stride=n_columns if n_columns**2 <= size else (int(size * 0.6180339887) | 1) + size,
             buffer=np.zeros((2, len(weight) + padding)),
             loaded=np.full(1, -1),
         )

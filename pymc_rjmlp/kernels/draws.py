@@ -8,11 +8,13 @@ from pymc_rjmlp.kernels.evidence import current_log_evidence, set_g, update_g
 from pymc_rjmlp.kernels.informed import informed_sweep
 from pymc_rjmlp.kernels.jit import inlined, inner, kernel
 from pymc_rjmlp.kernels.pointers import by_reference
+from pymc_rjmlp.kernels.shelf import shelve_hot
 from pymc_rjmlp.kernels.state import MOVES, Chain
 from pymc_rjmlp.kernels.structure import refactor
 from pymc_rjmlp.kernels.tally import count_sweep, empty_tally
 
 _N_MOVES = len(MOVES)
+_UNUSED_STREAM = np.random.default_rng(0)
 SPARE_VISITED = 12
 G, SIGMA2, LOG_EVIDENCE, DEFICIT = range(4)
 
@@ -111,5 +113,15 @@ def advance(
     if chain.prior.g > 0:
         set_g(chain.prior, chain.response.now, chain.prior.g)
     refactor(chain)
+    if informed:
+        shelve_hot(chain)
     for draw in range(len(out.patterns)):
         _sweep_and_record(chain, rng, informed, n_sweeps, out, draw)
+
+
+def set_patterns(chain: Chain, patterns: np.ndarray) -> None:
+    """Put a chain at a given legal structure."""
+    chain.structure.taken[:] = False
+    chain.structure.pattern[: len(patterns)] = patterns
+    chain.structure.n["active"] = len(patterns)
+    advance(chain, _UNUSED_STREAM, False, 0, new_draws(chain, 0))

@@ -6,10 +6,11 @@ import numpy as np
 
 from pymc_rjmlp.kernels.arithmetic import log_positive
 from pymc_rjmlp.kernels.jit import inlined, inner
+from pymc_rjmlp.kernels.lanes import Lanes, larger
 
 
 @inlined
-def log_evidence(penalty: float, power: float, scale: float, rank: float, fit: float) -> float:
+def log_evidence(penalty: float, power: float, scale: float, rank: Lanes, fit: Lanes) -> Lanes:
     """Log Bayes factor against the covariates alone, where `fit` is y'Py.
 
     Unknown noise (power > 0):  −d·penalty − power·log(1 − scale·y'Py)
@@ -17,8 +18,7 @@ def log_evidence(penalty: float, power: float, scale: float, rank: float, fit: f
 
     Scalar traits take the first form. Curves, given their residual covariance, take the second.
     """
-    left = 1.0 - scale * fit
-    gain = -power * log_positive(left if left > 1e-15 else 1e-15) if power > 0 else scale * fit
+    gain = -power * log_positive(larger(1.0 - scale * fit, 1e-15)) if power > 0 else scale * fit
     return gain - rank * penalty
 
 

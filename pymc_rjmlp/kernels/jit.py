@@ -17,19 +17,17 @@ as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 _OPTIONS = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SOURCES = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-).digest()
+).hexdigest()[:16]
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk.
 
-    Numba stamps a cached function with its own file alone, and would run stale code after an
-    edit to a callee in another file. The stamp here covers every file of this package.
+    Numba checks a cached function against its own file alone, and would run stale code after an
+    edit to a callee in another file. So the name that it is cached under covers this whole package.
     """
-    compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
-    if not numba.config.DISABLE_JIT:
-        compiled._cache._cache_file._source_stamp = _SOURCES
-    return compiled
+    function.__qualname__ += f"_{_SOURCES}"
+    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
 
 
 def inner(function: Function) -> Function:

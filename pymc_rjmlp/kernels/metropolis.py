@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_rjmlp.kernels.arithmetic import pick, pick_weighted
+from pymc_rjmlp.kernels.arithmetic import pick
 from pymc_rjmlp.kernels.evidence import current_log_evidence
 from pymc_rjmlp.kernels.jit import NEVER, as_int, inlined, inner, kernel
 from pymc_rjmlp.kernels.pointers import by_reference
@@ -174,14 +174,13 @@ def transfer(
     n_giver, n_taker = giver.structure.n.active, taker.structure.n.active
     if n_giver <= min_active or n_taker == len(taker.log_size) - 3:
         return
-    back, forth = giver.plan.proposals[ANY], taker.plan.proposals[ANY]
-    n_patterns, none = len(forth) - 1, as_int(-1)
+    back, forth, none = giver.plan, taker.plan, as_int(-1)
     old = giver.structure.pattern[pick(rng, n_giver)]
-    new = pick_weighted(rng, forth, 0, n_patterns)
+    new = as_int(forth.lottery[ANY, pick(rng, forth.n_tickets[ANY])])
     if taker.structure.taken[taker.menu.candidate[new]]:
         return
-    backward = (back[old + 1] - back[old]) / back[n_patterns] / (n_taker + 1)
-    forward = (forth[new + 1] - forth[new]) / forth[n_patterns] / n_giver
+    backward = back.tickets[ANY, old] / back.n_tickets[ANY] / (n_taker + 1)
+    forward = forth.tickets[ANY, new] / forth.n_tickets[ANY] / n_giver
     change = _exchange(giver, old, none) + _exchange(taker, none, new)
     if not _accepts(rng, change + np.log(backward / forward)):
         _exchange(giver, none, old)

@@ -5,19 +5,23 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_rjmlp.kernels.design import Design
+from pymc_rjmlp.kernels.draws import set_patterns
 from pymc_rjmlp.kernels.jit import NEVER
+from pymc_rjmlp.kernels.leads import Leads
 from pymc_rjmlp.kernels.priors import PoolPrior, default_g_prior, normalise_within
 from pymc_rjmlp.kernels.sampler import Sampler
 from pymc_rjmlp.kernels.state import Chain, Response, new_chain
-from pymc_rjmlp.kernels.tuning import set_patterns
 
 
 class Pilot(NamedTuple):
-    """A good structure, and each pattern's promise and rough inclusion probability."""
+    """A good structure, and what the search has learned of each pattern."""
 
     patterns: np.ndarray
-    promise: np.ndarray
-    inclusion: np.ndarray
+    leads: Leads
+
+    @classmethod
+    def none(cls, n_patterns: int) -> "Pilot":
+        return cls(np.zeros(0, np.int64), Leads.none(n_patterns))
 
     @property
     def cap(self) -> int:
@@ -52,10 +56,16 @@ def combine_weights(
 def default_chain(design: Design, response: Response, weights: Weights, cap: int) -> Chain:
     """An empty chain that learns g under its default prior."""
     chain = new_chain(design.gram, design.menu(weights.log_pattern), response, cap, design.width)
-    n_observed = np.count_nonzero(design.weight)
+    restart(chain)
+    return chain
+
+
+def restart(chain: Chain) -> None:
+    """Forget all that `Sampler.start` does not replace, so that a new chain can use the memory."""
+    n_observed = np.count_nonzero(chain.gram.weight)
     chain.prior["g_shape"], chain.prior["g_scale"] = default_g_prior(int(n_observed))
     chain.prior["g"] = 2 * chain.prior["g_scale"]
-    return chain
+    chain.block.n["effort"] = chain.tally.moves[:] = 0.0
 
 
 def default_sampler(chain: Chain, weights: Weights, rng: np.random.Generator) -> Sampler:
@@ -85,4 +95,4 @@ def run_pilot(
         (patterns,) = sampler.patterns
         if len(patterns) < cap - 4 or cap == limit:
             sampler.explore()
-            return Pilot(patterns, sampler.promise[0], sampler.inclusion[0])
+            return Pilot(patterns, sampler.leads[0])

@@ -5,27 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from pymc_rjmlp.kernels.draws import Draws, advance, new_draws
+from pymc_rjmlp.kernels.draws import Draws, advance, new_draws, set_patterns
 from pymc_rjmlp.kernels.jit import NEVER
+from pymc_rjmlp.kernels.leads import Leads
 from pymc_rjmlp.kernels.metropolis import Others, list_choices, transfer, uniform_moves
-from pymc_rjmlp.kernels.state import Chain
+from pymc_rjmlp.kernels.state import Chain, active_patterns
+from pymc_rjmlp.kernels.survey import ALONE, log_ratios
 from pymc_rjmlp.kernels.tally import batch_means
-from pymc_rjmlp.kernels.tuning import (
-    HOT,
-    active_patterns,
-    as_probability,
-    log_promise,
-    make_plan,
-    set_patterns,
-)
+from pymc_rjmlp.kernels.tuning import HOT, make_plan
 
 TUNING_BATCH = 25
-# With 2,000 draws, this variance of one draw's inclusion gives a Monte Carlo error of 0.007. The
-# largest of many noisy estimates overstates it, so the error that results is nearer 0.005.
-_VARIANCE_PER_DRAW = 0.1
-# Work is counted, never timed, so that results repeat. A unit is a nanosecond or two. Less than
-# the first bound would not show beside a draw's overhead; tuning never exceeds the second.
-_WORK_PER_DRAW = 3e4, 3e6
+_LEAST_SWEEPS = 3
+_SURPRISE = 2.0  # the log posterior ratio of a clear gain
+_N_ANCHORS = 4096  # in the search for pairs that mask each other
+_SURVEYED = 20_000  # patterns rated per plan of the pilot, if a survey rates fewer
+# With 1,000 draws, this variance of one draw's inclusion gives a Monte Carlo error of 0.006.
+_VARIANCE_PER_DRAW = 0.04
+# Work is counted, never timed, so that results repeat. A unit is about a nanosecond. Less than the
+# first bound would not show beside a draw's overhead; tuning never exceeds the second.
+_WORK_PER_DRAW = 1.5e4, 5e6
 
 
 class Sampler:
@@ -47,9 +45,8 @@ class Sampler:
     ) -> None:
         self.chains, self.log_size, self.rng = chains, log_size, rng
         self.min_active, self.proposals, self.min_sweeps = min_active, proposals, min_sweeps
-        self.n_sweeps = max(2 if proposals == "informed" else 20, min_sweeps // 2)
-        self.promise = [np.zeros(len(chain.plan.place)) for chain in chains]
-        self.inclusion = [np.zeros(len(chain.plan.place)) for chain in chains]
+        self.n_sweeps = max(_LEAST_SWEEPS if proposals == "informed" else 20, min_sweeps // 2)
+        self.leads = [Leads.none(len(chain.plan.place)) for chain in chains]
         self.work_per_draw = 0.0
         self._choices = [list_choices(chain) for chain in chains if proposals == "uniform"]
         self._window: list[list[Draws]] = []
@@ -96,17 +93,11 @@ class Sampler:
         limits = self.log_size, others, self.min_active
         uniform_moves(self.chains[t], self.rng, self._choices[t], *limits, n_sweeps)
 
-    def start(
-        self,
-        promise: Sequence[np.ndarray],
-        given: np.ndarray | None = None,
-        inclusion: Sequence[np.ndarray] | None = None,
-    ) -> None:
+    def start(self, leads: Sequence[Leads], given: np.ndarray | None = None) -> None:
         """Start from `given` (n_traits, slots), or else from a few random promising patterns, so
-        that chains set out for different modes. `inclusion` is what an earlier run has seen."""
-        self.promise = list(promise)
-        if inclusion is not None:
-            self.inclusion, self._n_plans = list(inclusion), 2
+        that chains set out for different modes."""
+        self.leads = list(leads)
+        self._n_plans = 2 if any(own.inclusion.any() for own in leads) else 0
         allowed = np.flatnonzero(self.log_size > NEVER)
         spare = allowed[-1] - self.min_active * len(self.chains)
         needed = allowed[0] - self.min_active * len(self.chains)
@@ -117,39 +108,47 @@ class Sampler:
                 room = min(spare, len(chain.log_size) - 3 - self.min_active)
                 extra = min(room, max(needed, int(self.rng.integers(4))))
                 spare, needed = spare - extra, needed - extra
-                patterns = _random_patterns(chain, promise[t], self.min_active + extra, self.rng)
+                patterns = _random_patterns(
+                    chain, leads[t].promise, self.min_active + extra, self.rng
+                )
             set_patterns(chain, patterns)
-            if self.proposals == "informed":
-                make_plan(chain, promise[t], None if inclusion is None else inclusion[t])
-            else:
-                make_plan(chain, np.zeros(len(promise[t])))
+            make_plan(
+                chain,
+                leads[t] if self.proposals == "informed" else Leads.none(len(chain.plan.place)),
+            )
 
     def climb(self, search_pairs: bool = False) -> None:
         """Alternate surveys and sweeps until no pattern outside the plan would be a clear gain."""
         for turn in range(40):
             surprised = False
             for t, chain in enumerate(self.chains):
-                ratios = log_promise(self._turn_of(t), self.rng)
-                cold = chain.plan.place < 0
-                if search_pairs and not (ratios[cold] > 2).any():
-                    anchors = np.argsort(-ratios)[:2048]
-                    anchors = anchors[ratios[anchors] > NEVER / 2]
-                    ratios = log_promise(chain, self.rng, anchors)
-                surprised |= bool((ratios[cold] > 2).any())
-                self.promise[t] = as_probability(ratios)
-                make_plan(chain, self.promise[t])
+                ratios, cold = log_ratios(self._turn_of(t), self.rng), chain.plan.place < 0
+                if search_pairs and turn > 0 and not (ratios[:, cold] > _SURPRISE).any():
+                    anchors = np.argsort(-ratios[ALONE])[:_N_ANCHORS]
+                    ratios = log_ratios(
+                        chain, self.rng, anchors[ratios[ALONE, anchors] > NEVER / 2]
+                    )
+                surprised |= bool((ratios[:, cold] > _SURPRISE).any())
+                self.leads[t] = Leads.of_survey(ratios)._replace(inclusion=self.leads[t].inclusion)
+                self._plan_here(t)
             if turn > 0 and not surprised:
                 return
-            for _ in range(3):
-                self.draw(1, 3)
-                for chain, promise in zip(self.chains, self.promise, strict=True):
-                    make_plan(chain, promise)
+            for _ in range(2):
+                self.draw(1, 5)
+                for t in range(len(self.chains)):
+                    self._plan_here(t)
+
+    def _plan_here(self, t: int) -> None:
+        """Plan as if the present structure were certain."""
+        leads, chain = self.leads[t], self.chains[t]
+        here = np.bincount(active_patterns(chain), minlength=len(leads.promise)).astype(float)
+        make_plan(chain, leads._replace(inclusion=here))
 
     def tune(self, n_draws: int) -> list[Draws]:
         """Draws during tuning. The plan is made anew after 25, 50, 100, 200 … of them."""
         batches, rest = divmod(self._n_tuned, TUNING_BATCH)
         if batches and not rest and batches.bit_count() == 1 and self.proposals == "informed":
-            self._replan()
+            self._replan([self._survey()])
         self._window.append(self.draw(n_draws))
         self._n_tuned += n_draws
         return self._window[-1]
@@ -160,38 +159,46 @@ class Sampler:
         n_batches = 1 if length is None else len(mass) // length
         return batch_means(visited, mass, np.arange(len(mass)) * n_batches // len(mass))
 
-    def _replan(self) -> None:
+    def _survey(self) -> list[Leads]:
+        traits = range(len(self.chains))
+        return [Leads.of_survey(log_ratios(self._turn_of(t), self.rng)) for t in traits]
+
+    def _replan(self, surveys: list[list[Leads]]) -> None:
         self._n_plans += 1
         for t, chain in enumerate(self.chains):
             seen, means = self._window_means(t, None)
             # A mode that was once seen stays in the plan.
-            self.inclusion[t] = self.inclusion[t] * (1 - 1 / self._n_plans)
-            self.inclusion[t][seen] += means[0] / self._n_plans
-            latest = as_probability(log_promise(self._turn_of(t), self.rng))
-            self.promise[t] = np.maximum(0.8 * self.promise[t], latest)
-            make_plan(chain, self.promise[t], self.inclusion[t])
+            inclusion = self.leads[t].inclusion * (1 - 1 / self._n_plans)
+            inclusion[seen] += means[0] / self._n_plans
+            self.leads[t] = self.leads[t].after_surveys([own[t] for own in surveys], inclusion)
+            make_plan(chain, self.leads[t])
             chain.block.n["effort"] = 0.0
         self._window.clear()
 
     def explore(self) -> None:
-        """Survey from several structures of a short run, to find the modes next to this one."""
-        for _ in range(4):
-            self._window.append(self.draw(4, 10))
-            self._replan()
+        """Survey from many structures of a short run, to find the modes next to this one."""
+        n_surveys = int(np.clip(_SURVEYED // len(self.leads[0].promise), 1, 4))
+        for _ in range(3):
+            surveys = []
+            for _ in range(n_surveys):
+                self._window.append(self.draw(1, 64 // n_surveys))
+                surveys.append(self._survey())
+            self._replan(surveys)
 
     def stop_tuning(self) -> None:
         """Choose the sweeps per draw that make the noisiest inclusion precise, within a budget."""
         n_draws = sum(len(draws[0].mass) for draws in self._window)
         if n_draws >= TUNING_BATCH and self.proposals is not None:
-            length = max(5, n_draws // 12)
-            variance = max(
-                self._window_means(t, length)[1].var(axis=0, ddof=1).max(initial=0.0) * length
-                for t in range(len(self.chains))
-            )
+            length, variance = max(5, n_draws // 12), 0.0
+            for t in range(len(self.chains)):
+                seen, means = self._window_means(t, length)
+                # In so short a window, one stay of a rare pattern would pass for slow mixing.
+                usual = means[:, self.leads[t].inclusion[seen] > 0.05]
+                variance = max(variance, usual.var(axis=0, ddof=1).max(initial=0.0) * length)
             work = np.mean([chain.block.n["effort"] for chain in self.chains]) / n_draws + 500.0
             growth = np.clip(variance / _VARIANCE_PER_DRAW, *np.divide(_WORK_PER_DRAW, work))
             before = self.n_sweeps
-            self.n_sweeps = max(self.min_sweeps, round(before * growth))
+            self.n_sweeps = max(self.min_sweeps, _LEAST_SWEEPS, round(before * growth))
             self.work_per_draw = float(work * self.n_sweeps / before)
         self.n_sweeps = max(self.n_sweeps, self.min_sweeps)
         self._window.clear()

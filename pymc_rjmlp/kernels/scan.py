@@ -2,117 +2,76 @@
 
 import numpy as np
 
-from pymc_rjmlp.kernels.columns import Gram, entries
+from pymc_rjmlp.kernels.arithmetic import exp_negative
 from pymc_rjmlp.kernels.evidence import log_evidence
-from pymc_rjmlp.kernels.jit import NEVER, as_int, inlined, inner
-from pymc_rjmlp.kernels.state import GAIN, LOG_PRIOR, RANK_GAIN, Block, Chain, Menu, Structure
-from pymc_rjmlp.kernels.structure import DEPENDENT, compute_cross
-
-
-@inner
-def load_block(chain: Chain, n_patterns: int) -> None:
-    """Make the first `n_patterns` of `block.pattern` the block."""
-    block, menu, response = chain.block, chain.menu, chain.response
-    patterns, columns, log_prior = block.pattern, block.column, block.work[LOG_PRIOR]
-    for i in range(n_patterns):
-        log_prior[i] = menu.log_weight[patterns[i]]
-        block.candidate[i] = menu.candidate[patterns[i]]
-    n_entries = n_patterns
-    if len(menu.column) == len(menu.candidate):
-        for i in range(n_patterns):
-            columns[i] = menu.column[patterns[i]]
-    else:
-        n_entries = 0
-        for i in range(n_patterns):
-            for place in range(menu.start[patterns[i]], menu.start[patterns[i] + 1]):
-                columns[np.uint64(n_entries)] = menu.column[np.uint64(place)]
-                n_entries += 1
-    version, n_stale = response.now.version, 0
-    for e in range(n_entries):
-        n_stale += response.stamp[columns[e]] != version
-        block.given[0, e] = chain.gram.norm[columns[e]]
-    for e in range(n_entries if n_stale else 0):
-        if response.stamp[columns[e]] != version:
-            compute_cross(chain.gram, response, as_int(columns[e]))
-    for j in range(len(response.weighted)):
-        for e in range(n_entries):
-            block.given[1 + j, e] = response.cross[columns[e], j]
-    block.n.effort += 50 + 4 * n_entries
-    block.n.patterns, block.n.entries, block.n.solved = n_patterns, n_entries, 0
-
-
-@inner
-def load_range(chain: Chain, low: int, high: int, patterns: np.ndarray) -> None:
-    """Make `patterns[low:high]` the block."""
-    for i in range(high - low):
-        chain.block.pattern[i] = patterns[np.uint64(low + i)]
-    load_block(chain, high - low)
+from pymc_rjmlp.kernels.jit import NEVER, inlined, inner
+from pymc_rjmlp.kernels.lanes import (
+    N_LANES,
+    lane_numbers,
+    larger,
+    largest_of,
+    load,
+    store,
+    total_of,
+    where,
+    zeros,
+)
+from pymc_rjmlp.kernels.shelf import products_with
+from pymc_rjmlp.kernels.state import GAIN, RANK_GAIN, Block, Chain, Menu, Shelf
+from pymc_rjmlp.kernels.structure import DEPENDENT
 
 
 @inlined
-def _subtract(out: np.ndarray, rows: np.ndarray, factors: np.ndarray, d: int, m: int) -> None:
-    """out[:m] −= factors[:d] @ rows[:d, :m], four rows at a time to spare loads and stores."""
-    for quad in range(d // 4):
-        i = 4 * quad
-        a, b, c, f = factors[i], factors[i + 1], factors[i + 2], factors[i + 3]
-        for e in range(m):
-            out[e] -= a * rows[i, e] + b * rows[i + 1, e] + c * rows[i + 2, e] + f * rows[i + 3, e]
-    for i in range(d - d % 4, d):
-        a = factors[i]
-        for e in range(m):
-            out[e] -= a * rows[i, e]
-
-
-@inlined
-def _project_block(gram: Gram, state: Structure, block: Block) -> None:
+def _project_block(chain: Chain) -> None:
     """Bring `solved` up to the current basis, and fill `left`."""
-    m, rank, solved = block.n.entries, state.n.rank, block.solved
-    block.n.effort += 300 + m * ((rank - block.n.solved) * (1 + rank / 24) + 6)
-    block.n.effort += m * rank * len(block.left) / 8
+    state, block, given = chain.structure, chain.block, chain.shelf.given
+    m, rank, solved, first = block.n.entries, state.n.rank, block.solved, block.n.first_entry
+    block.n.effort += 200 + m * (2 + rank * (rank - block.n.solved + 2 * len(given)) / 32)
     for i in range(block.n.solved, rank):
-        row = solved[i]
-        entries(gram, state.basis[i], block.column, m, row)
-        _subtract(row, solved, state.cholesky[i], i, m)
-        inverse = 1.0 / state.cholesky[i, i]
-        for e in range(m):
-            row[e] *= inverse
+        start, lower = products_with(chain, state.basis[i]), state.cholesky[i]
+        inverse = 1.0 / lower[i]
+        for e in range(0, m, N_LANES):
+            value = load(chain.shelf.rows, start + e)
+            for j in range(i):
+                value -= lower[np.uint64(j)] * load(solved[np.uint64(j)], e)
+            store(solved[i], e, value * inverse)
     block.n.solved = rank
-    for j in range(len(block.left)):
-        for e in range(m):
-            block.left[j, e] = block.given[j, e]
-    variance, cross = block.left[0], block.left[1]
-    for i in range(rank):
-        row, factor = solved[i], state.fitted[i, 0]
-        for e in range(m):
-            variance[e] -= row[e] * row[e]
-            cross[e] -= row[e] * factor
-    for j in range(1, state.fitted.shape[1]):
-        _subtract(block.left[1 + j], solved, state.fitted[:, j], rank, m)
+    for e in range(0, m, N_LANES):
+        variance, cross = load(given[0], first + e), load(given[1], first + e)
+        for i in range(rank):
+            value = load(solved[np.uint64(i)], e)
+            variance -= value * value
+            cross -= value * state.fitted[np.uint64(i), 0]
+        store(block.left[0], e, variance)
+        store(block.left[1], e, cross)
+    for j in range(2, len(given)):
+        for e in range(0, m, N_LANES):
+            cross = load(given[j], first + e)
+            for i in range(rank):
+                cross -= load(solved[np.uint64(i)], e) * state.fitted[np.uint64(i), j - 1]
+            store(block.left[j], e, cross)
 
 
 @inlined
-def _gain_of_columns(block: Block) -> None:
+def _gain_of_columns(shelf: Shelf, block: Block) -> None:
     """What each one-column pattern adds to y'Py and to the rank."""
-    m, gain, rank_gain = block.n.entries, block.work[GAIN], block.work[RANK_GAIN]
-    for e in range(m):
-        gain[e] = 0.0
-    for j in range(1, len(block.left)):
-        for e in range(m):
-            gain[e] += block.left[j, e] * block.left[j, e]
-    for e in range(m):
-        variance = block.left[0, e]
-        is_new = variance > DEPENDENT * block.given[0, e] + 1e-300
-        rank_gain[e] = 1.0 if is_new else 0.0
-        gain[e] = gain[e] * rank_gain[e] / (variance if is_new else 1.0)
+    left, n_rows, first = block.left, len(block.left), block.n.first_entry
+    for e in range(0, block.n.entries, N_LANES):
+        variance, squares = load(left[0], e), zeros()
+        for j in range(1, n_rows):
+            squares += load(left[np.uint64(j)], e) * load(left[np.uint64(j)], e)
+        is_new = variance > DEPENDENT * load(shelf.given[0], first + e) + 1e-300
+        store(block.work[GAIN], e, where(is_new, squares / where(is_new, variance, 1.0), 0.0))
+        store(block.work[RANK_GAIN], e, where(is_new, 1.0, 0.0))
 
 
 @inner
-def _gain_of_patterns(menu: Menu, block: Block, rank: int) -> None:
+def _gain_of_patterns(menu: Menu, shelf: Shelf, block: Block, rank: int) -> None:
     """The same for patterns of any width, by a small Cholesky factor of each one's residual."""
     small, left, solved = block.small, block.left, block.solved
-    first = 0
+    first, given = 0, shelf.given[0, block.n.first_entry :]
     for i in range(block.n.patterns):
-        pattern = block.pattern[i]
+        pattern = shelf.pattern[block.n.first + i]
         width = menu.start[pattern + 1] - menu.start[pattern]
         within = menu.within_start[pattern]
         gain = rank_gain = 0.0
@@ -129,7 +88,7 @@ def _gain_of_patterns(menu: Menu, block: Block, rank: int) -> None:
                     cross -= small[a, c] * small[b, c]
                 small[a, b] = cross * small[b, b]  # the diagonal holds reciprocals
                 variance -= small[a, b] ** 2
-            is_new = variance > DEPENDENT * block.given[0, e] + 1e-300
+            is_new = variance > DEPENDENT * given[e] + 1e-300
             small[a, a] = 1.0 / np.sqrt(variance) if is_new else 0.0
             rank_gain += is_new
             for j in range(1, len(left)):
@@ -147,22 +106,51 @@ def _gain_of_patterns(menu: Menu, block: Block, rank: int) -> None:
 def scan(chain: Chain, out: np.ndarray, log_shift: float) -> float:
     """Write log prior weight + log evidence + `log_shift` of the structure plus each pattern.
 
-    The size prior is the caller's, since it is the same for all. Returns the largest value.
+    The size prior is the caller's, since it is the same for all. Returns the largest value. What
+    may not be added gets NEVER, and so do the lanes past the block's end.
     """
-    state, block, prior = chain.structure, chain.block, chain.prior
-    _project_block(chain.gram, state, block)
+    state, shelf, block, prior = chain.structure, chain.shelf, chain.block, chain.prior
+    _project_block(chain)
     if block.n.entries == block.n.patterns:
-        _gain_of_columns(block)
+        _gain_of_columns(shelf, block)
     else:
-        _gain_of_patterns(chain.menu, block, state.n.rank)
+        _gain_of_patterns(chain.menu, shelf, block, state.n.rank)
     penalty, power, scale = prior.penalty, prior.power, prior.scale
-    rank, explained, work, n = float(state.n.rank), state.n.explained, block.work, block.n.patterns
-    for i in range(n):
-        out[i] = NEVER if state.taken[block.candidate[i]] else work[LOG_PRIOR, i] + log_shift
-    for i in range(n):
-        fit = explained + work[GAIN, i]
-        out[i] += log_evidence(penalty, power, scale, rank + work[RANK_GAIN, i], fit)
-    best = 4 * NEVER
-    for i in range(n):  # in a loop of its own, since it keeps the one above from vectorising
-        best = out[i] if out[i] > best else best
-    return best
+    rank, explained, n_active = float(state.n.rank), state.n.explained, state.n.active
+    n, first, best = block.n.patterns, block.n.first, zeros() + 4 * NEVER
+    for i in range(0, n, N_LANES):
+        ranks, fits = rank + load(block.work[RANK_GAIN], i), explained + load(block.work[GAIN], i)
+        value = where(n - i > lane_numbers(), load(shelf.log_weight, first + i), NEVER)
+        candidates = load(shelf.candidate, first + i)
+        for slot in range(n_active):
+            value = where(candidates == state.candidate[np.uint64(slot)], NEVER, value)
+        value += log_shift + log_evidence(penalty, power, scale, ranks, fits)
+        store(out, i, value)
+        best = larger(best, value)
+    return largest_of(best)
+
+
+@inlined
+def exponentiate(log_weights: np.ndarray, n: int, top: float) -> float:
+    """Turn a scan into weights in units of exp(top), in place, and return their sum."""
+    total = zeros()
+    for i in range(0, n, N_LANES):
+        weights = exp_negative(load(log_weights, i) - top)
+        store(log_weights, i, weights)
+        total += weights
+    return total_of(total)
+
+
+@inner
+def pattern_at(chain: Chain, weights: np.ndarray, point: float) -> int:
+    """The block's pattern at which the running sum of `weights` passes `point`."""
+    place, n = 0, chain.block.n.patterns
+    while place + N_LANES < n and point >= total_of(load(weights, place)):
+        point -= total_of(load(weights, place))
+        place += N_LANES
+    for i in range(place, place + N_LANES - 1):
+        point -= weights[np.uint64(i)]
+        place += point >= 0
+    while place > 0 and weights[place] == 0:  # rounding has carried it past the last one
+        place -= 1
+    return chain.shelf.pattern[chain.block.n.first + place]

@@ -5,10 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pymc_rjmlp.kernels.columns import Gram
+from pymc_rjmlp.kernels.lanes import N_LANES
 
 MOVES = ("A", "D", "C", "M", "pair")
 ADD, DROP, CHANGE, MODIFY, PAIR = range(len(MOVES))
 MAX_ENTRIES = 4096  # columns in one scan: its rows then stay in the processor's cache
+MAX_BLOCKS, MAX_ROWS, MAX_FOCUS = 512, 256, 256
+TICKETS_EACH = 4
+N_SAMPLED = 16  # patterns in a block that is drawn at random
 
 
 def record(**fields: float) -> Any:
@@ -54,13 +58,14 @@ class Response(NamedTuple):
 class Structure(NamedTuple):
     """The active patterns, and a Cholesky factor of a basis of their columns.
 
-    pattern: the first `n.active` are active; `taken` marks their candidates.
+    pattern: the first `n.active` are active. `candidate` and `taken` list and mark theirs.
     basis, owner: `n.rank` independent columns out of `n.columns`, and the pattern of each.
     cholesky: lower triangular L with LL' the basis's Gram matrix.
     fitted: (rank, n_responses) L⁻¹D'y, whose sum of squares y'Py is `n.explained`.
     """
 
     pattern: np.ndarray
+    candidate: np.ndarray
     taken: np.ndarray
     basis: np.ndarray
     owner: np.ndarray
@@ -69,51 +74,72 @@ class Structure(NamedTuple):
     n: Any
 
 
-class Block(NamedTuple):
-    """The patterns being scanned (`n.patterns`) and their columns, end to end (`n.entries`).
+class Shelf(NamedTuple):
+    """What scans read, end to end: the hot blocks, and from `n.spare` on any one other block.
 
-    solved: (rank, entries) L⁻¹D'x, kept up by rank-one updates in its first `n.solved` rows.
-    given, left: (1 + n_responses, entries) each column's own cross-product and those with the
-        response, before and after the active columns are projected out.
-    work: (5, entries) named by the constants below.
-    small: room for one pattern's Cholesky factor.
+    pattern, candidate, log_weight: by pattern. column: by entry, which is one column of a pattern.
+    given: (1 + n_responses, entries) a column's own cross-product and those with the response.
+    rows: cross-products of active columns: `n.spare` for the other block, and then rows of
+        `n.stride` for the hot ones. Column c uses row c & `n.wrap`, in which the part of block b is
+        valid if `tags[b, row]` is c + 1.
     """
 
     pattern: np.ndarray
     candidate: np.ndarray
+    log_weight: np.ndarray
     column: np.ndarray
-    solved: np.ndarray
     given: np.ndarray
-    left: np.ndarray
-    work: np.ndarray
-    small: np.ndarray
+    rows: np.ndarray
+    tags: np.ndarray
     n: Any
 
 
-SINGLE, PAIRED, LOG_PRIOR, GAIN, RANK_GAIN = range(5)
+class Block(NamedTuple):
+    """The scan of `n.patterns` patterns with `n.entries` columns, which start on the shelf at
+    `n.first` and `n.first_entry`. `n.number` is the block's in the plan, or −1.
+
+    solved: (rank, entries) L⁻¹D'x, kept up by rank-one updates in its first `n.solved` rows.
+    left: the shelf's `given`, after the active columns are projected out.
+    work: rows named by the constants below. small: room for one pattern's Cholesky factor.
+    """
+
+    solved: np.ndarray
+    left: np.ndarray
+    work: np.ndarray
+    small: np.ndarray
+    seats: np.ndarray
+    n: Any
+
+
+SINGLE, PAIRED, GAIN, RANK_GAIN = range(4)
 
 
 class Plan(NamedTuple):
     """Where the informed moves look. It is fixed after tuning, so it is free of the state.
 
     hot: the `n.hot` promising patterns, block after block; `place` is its inverse, −1 if cold.
-    blocks: (n.blocks, 3) each block's first and last-plus-one place, and its moves per sweep.
-    pairs: (n.blocks,) each block's mean number of moves with pairs per sweep.
-    anchors: cumulative weights over `hot`, for the first member of a pair.
-    proposals: (2, n_patterns + 1) cumulative weights over cold patterns, and over all.
+        The focus follows: one more block, of the likeliest of them all, with its own inverse.
+    blocks: (n.blocks + 1, 5) each block's range of places and of entries, and its seats.
+    anchors: cumulative weights over `hot`, for the first member of a pair. A block's weight is
+        its mean number of pair moves per sweep.
+    tickets: (2, n_patterns) each pattern's in two lotteries: among the COLD ones, and of ANY.
+        A row of `lottery` names the owner of each of its `n_tickets`.
     n.window, n.reach: how many neighbours an exhaustive scan and a search for pairs take in.
     """
 
     hot: np.ndarray
     place: np.ndarray
+    focus_place: np.ndarray
     blocks: np.ndarray
-    pairs: np.ndarray
     anchors: np.ndarray
-    proposals: np.ndarray
+    tickets: np.ndarray
+    lottery: np.ndarray
+    n_tickets: np.ndarray
     n: Any
 
 
 COLD, ANY = range(2)
+LOW, HIGH, LOW_ENTRY, HIGH_ENTRY, SEATS = range(5)
 
 
 class Tally(NamedTuple):
@@ -142,6 +168,7 @@ class Chain(NamedTuple):
     menu: Menu
     response: Response
     structure: Structure
+    shelf: Shelf
     block: Block
     plan: Plan
     tally: Tally
@@ -149,15 +176,25 @@ class Chain(NamedTuple):
     prior: Any
 
 
+def _aligned(n_rows: int, n_entries: int) -> np.ndarray:
+    """Zeros whose lanes never straddle two lines of the processor's cache."""
+    flat = np.zeros(n_rows * n_entries + N_LANES)
+    skip = -flat.ctypes.data // 8 % N_LANES
+    return flat[skip : skip + n_rows * n_entries].reshape(n_rows, n_entries)
+
+
 def new_chain(gram: Gram, menu: Menu, response: Response, cap: int, width: int) -> Chain:
     """An empty chain for at most `cap` patterns of at most `width` columns."""
     n_patterns, n_responses = len(menu.candidate), len(response.weighted)
     n_slots = cap + 2  # a proposal may look past the cap before its zero weight is seen
     rank = min(n_slots * width, int(response.now.df)) + 1
-    # The odd eight keep rows of `solved` from sharing cache sets.
-    entries = max(min(len(menu.column), MAX_ENTRIES), 16 * width) + 8
+    most = max(min(len(menu.column), MAX_ENTRIES), N_SAMPLED * width)
+    # Lanes run past a block's end. The padding also keeps rows from sharing cache sets.
+    entries = most + -most % N_LANES + N_LANES
+    planned = entries + min(entries, MAX_FOCUS)
     structure = Structure(
         pattern=np.zeros(n_slots, np.int64),
+        candidate=np.zeros(n_slots),
         taken=np.zeros(menu.candidate.max() + 1, np.bool_),
         basis=np.zeros(rank, np.int64),
         owner=np.zeros(rank, np.int64),
@@ -165,30 +202,39 @@ def new_chain(gram: Gram, menu: Menu, response: Response, cap: int, width: int) 
         fitted=np.zeros((rank, n_responses)),
         n=record(active=0, rank=0, columns=0, explained=0.0),
     )
-    block = Block(
-        pattern=np.zeros(entries, np.uint32),
-        candidate=np.zeros(entries, np.uint32),
-        column=np.zeros(entries, np.uint32),
-        solved=np.empty((rank, entries)),
-        given=np.empty((1 + n_responses, entries)),
-        left=np.empty((1 + n_responses, entries)),
-        work=np.empty((5, entries)),
-        small=np.empty((width, width)),
-        n=record(patterns=0, entries=0, solved=0, effort=0.0),
+    shelf = Shelf(
+        pattern=np.zeros(planned + entries, np.int64),
+        candidate=np.zeros(planned + entries),
+        log_weight=np.zeros(planned + entries),
+        column=np.zeros(planned + entries, np.uint32),
+        given=np.zeros((1 + n_responses, planned + entries)),
+        rows=np.zeros(min(MAX_ROWS * planned, 2048 * max(cap, 32)) + 2 * planned),
+        tags=np.zeros((min(planned, MAX_BLOCKS), MAX_ROWS), np.int32),
+        n=record(spare=planned, stride=0, wrap=0),
     )
-    room = 2 * n_patterns if len(menu.column) <= entries else entries // width
+    block = Block(
+        solved=_aligned(rank, entries),
+        left=_aligned(1 + n_responses, entries),
+        work=_aligned(4, entries),
+        small=np.empty((width, width)),
+        seats=np.zeros(2 * n_slots, np.int64),
+        n=record(number=-1, first=0, first_entry=0, patterns=0, entries=0, solved=0, effort=0.0),
+    )
+    room = 2 * n_patterns if len(menu.column) <= most else most // width
     reach = 1024 if n_patterns <= 2048 else 256
     plan = Plan(
-        hot=np.zeros(entries, np.int64),
+        hot=np.zeros(planned, np.int64),
         place=np.full(n_patterns, -1, np.int32),
-        blocks=np.zeros((entries, 3), np.int64),
-        pairs=np.zeros(entries),
-        anchors=np.zeros(entries + 1),
-        proposals=np.zeros((2, n_patterns + 1)),
+        focus_place=np.full(n_patterns, -1, np.int32),
+        blocks=np.zeros((MAX_BLOCKS, 5), np.int64),
+        anchors=np.zeros(planned + 1),
+        tickets=np.zeros((2, n_patterns), np.int32),
+        lottery=np.zeros((2, TICKETS_EACH * n_patterns), np.int32),
+        n_tickets=np.zeros(2, np.int64),
         n=record(hot=0, blocks=0, window=min(256, room), reach=min(reach, room) // 2),
     )
     tally = Tally(
-        hot_mass=np.zeros(entries),
+        hot_mass=np.zeros(planned),
         mass=np.zeros(n_patterns),
         touched=np.zeros(n_patterns, np.int32),
         moves=np.zeros((2, len(MOVES))),
@@ -196,4 +242,10 @@ def new_chain(gram: Gram, menu: Menu, response: Response, cap: int, width: int) 
     )
     terms = ("g", "g_shape", "g_scale", "nu", "gamma", "penalty", "power", "scale")
     prior = record(**dict.fromkeys(terms, 0.0))
-    return Chain(gram, menu, response, structure, block, plan, tally, np.zeros(cap + 3), prior)
+    return Chain(
+        gram, menu, response, structure, shelf, block, plan, tally, np.zeros(cap + 3), prior
+    )
+
+
+def active_patterns(chain: Chain) -> np.ndarray:
+    return chain.structure.pattern[: chain.structure.n["active"]].copy()

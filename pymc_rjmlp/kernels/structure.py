@@ -4,6 +4,7 @@ import numpy as np
 
 from pymc_rjmlp.kernels.columns import Gram, dot, entry, unpack
 from pymc_rjmlp.kernels.jit import inlined, inner
+from pymc_rjmlp.kernels.lanes import N_LANES, load, store
 from pymc_rjmlp.kernels.state import Chain, Response, Structure
 
 # A column that keeps less than this share of its variance lies in the span of the others.
@@ -55,6 +56,7 @@ def add(chain: Chain, pattern: int) -> None:
     """Activate a pattern whose candidate is not active."""
     state, menu = chain.structure, chain.menu
     state.pattern[state.n.active] = pattern
+    state.candidate[state.n.active] = menu.candidate[pattern]
     state.taken[menu.candidate[pattern]] = True
     state.n.active += 1
     state.n.columns += menu.start[pattern + 1] - menu.start[pattern]
@@ -63,9 +65,10 @@ def add(chain: Chain, pattern: int) -> None:
 
 @inlined
 def _rotate(upper: np.ndarray, lower: np.ndarray, n: int, cosine: float, sine: float) -> None:
-    for i in range(n):
-        a, b = upper[i], lower[i]
-        upper[i], lower[i] = cosine * a + sine * b, cosine * b - sine * a
+    for i in range(0, n, N_LANES):
+        a, b = load(upper, i), load(lower, i)
+        store(upper, i, cosine * a + sine * b)
+        store(lower, i, cosine * b - sine * a)
 
 
 @inner
@@ -85,7 +88,12 @@ def _shrink_basis(state: Structure, solved: np.ndarray, n_solved: int, m: int, r
         for below in range(i, rank):
             a, b = lower[below, i], lower[below, i + 1]
             lower[below, i], lower[below, i + 1] = cosine * a + sine * b, cosine * b - sine * a
-        _rotate(state.fitted[i], state.fitted[i + 1], state.fitted.shape[1], cosine, sine)
+        for j in range(state.fitted.shape[1]):
+            a, b = state.fitted[i, j], state.fitted[i + 1, j]
+            state.fitted[i, j], state.fitted[i + 1, j] = (
+                cosine * a + sine * b,
+                cosine * b - sine * a,
+            )
         if i + 1 < n_solved:
             _rotate(solved[i], solved[i + 1], m, cosine, sine)
     state.n.rank = rank
@@ -101,6 +109,7 @@ def drop(chain: Chain, pattern: int) -> None:
         slot += 1
     state.n.active -= 1
     state.pattern[slot] = state.pattern[state.n.active]
+    state.candidate[slot] = state.candidate[state.n.active]
     state.taken[menu.candidate[pattern]] = False
     state.n.columns -= menu.start[pattern + 1] - menu.start[pattern]
     rank_before = state.n.rank

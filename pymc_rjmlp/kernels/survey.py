@@ -9,11 +9,18 @@ import numpy as np
 from pymc_rjmlp.kernels.arithmetic import pick_weighted
 from pymc_rjmlp.kernels.columns import entry
 from pymc_rjmlp.kernels.evidence import current_log_evidence
-from pymc_rjmlp.kernels.jit import as_int, inlined, inner, kernel
+from pymc_rjmlp.kernels.jit import NEVER, as_int, inlined, inner, kernel
+from pymc_rjmlp.kernels.lanes import N_LANES, larger, load, store
 from pymc_rjmlp.kernels.pointers import by_reference
-from pymc_rjmlp.kernels.scan import load_range, scan
-from pymc_rjmlp.kernels.state import GAIN, SINGLE, Chain
+from pymc_rjmlp.kernels.scan import exponentiate, scan
+from pymc_rjmlp.kernels.shelf import open_range
+from pymc_rjmlp.kernels.state import GAIN, SINGLE, Chain, active_patterns
 from pymc_rjmlp.kernels.structure import add, drop, refactor
+
+ALONE, PAIR = range(2)
+_NO_ANCHORS = np.zeros(0, np.int64)
+_N_FITTING, _N_NEAR, _NEGLIGIBLE = 16, 96, -10.0
+_LINKED = 0.05  # the squared correlation from which two active patterns may be replaced together
 
 
 @inlined
@@ -26,31 +33,37 @@ def _log_prior(chain: Chain, n_more: int) -> float:
 
 
 @inner
-def _rate_block(chain: Chain, reference: float, promise: np.ndarray) -> None:
-    """Raise the promise of the block's patterns to that of joining the structure."""
+def _rate(chain: Chain, reference: float, best: np.ndarray) -> float:
+    """Raise `best` to each pattern's ratio on joining the structure, and return the largest."""
     ratios = chain.block.work[SINGLE]
-    scan(chain, ratios, _log_prior(chain, as_int(1)) - reference)
-    for i in range(chain.block.n.patterns):
-        pattern = chain.block.pattern[i]
-        promise[pattern] = max(promise[pattern], ratios[i])
+    top = scan(chain, ratios, _log_prior(chain, as_int(1)) - reference)
+    for i in range(0, chain.block.n.patterns, N_LANES):
+        store(best, i, larger(load(best, i), load(ratios, i)))
+    return top
 
 
 @inner
-def _rate_pair(chain: Chain, anchor: int, reference: float, promise: np.ndarray) -> None:
-    """Credit the anchor and its best partner in the block with the pair that they make."""
-    state, ratios = chain.structure, chain.block.work[SINGLE]
+def _credit(chain: Chain, best: np.ndarray, promise: np.ndarray) -> None:
+    """Hand the block's ratings over to `promise`, and clear them."""
+    for i in range(chain.block.n.patterns):
+        pattern = chain.shelf.pattern[chain.block.n.first + i]
+        promise[pattern], best[i] = max(promise[pattern], best[i]), NEVER
+
+
+@inner
+def _rate_pairs(
+    chain: Chain, anchor: int, reference: float, best: np.ndarray, ratios: np.ndarray
+) -> None:
+    """Rate the pairs that an anchor makes with the patterns of the block; it gets their sum."""
+    state = chain.structure
     if state.taken[chain.menu.candidate[anchor]] or state.n.active + 2 >= len(chain.log_size):
         return
     add(chain, anchor)
-    best = scan(chain, ratios, _log_prior(chain, as_int(1)) - reference)
+    top = _rate(chain, reference, best)
     drop(chain, anchor)
-    place = 0
-    while place < chain.block.n.patterns - 1 and ratios[place] < best:
-        place += 1
-    partner = chain.block.pattern[place]
-    # Beside a pattern that is good alone, any other looks good: only surprises count.
-    if best > promise[anchor] and best > promise[partner]:
-        promise[anchor] = promise[partner] = best
+    if top > _NEGLIGIBLE:
+        top += np.log(exponentiate(chain.block.work[SINGLE], chain.block.n.patterns, top))
+    ratios[PAIR, anchor] = max(ratios[PAIR, anchor], top)
 
 
 @inner
@@ -58,66 +71,11 @@ def _scan_without(chain: Chain, pattern: int) -> float:
     """Drop a pattern and scan its neighbours. Returns the best log posterior, the base's too."""
     place, reach = chain.menu.rank[pattern], chain.plan.n.reach
     drop(chain, pattern)
-    load_range(
+    open_range(
         chain, max(0, place - reach), min(len(chain.menu.rank), place + reach), chain.menu.order
     )
     base = _log_prior(chain, as_int(0)) + current_log_evidence(chain.prior, chain.structure.n)
     return max(base, scan(chain, chain.block.work[SINGLE], _log_prior(chain, as_int(1))))
-
-
-@inner
-def _rate_singles(
-    chain: Chain, active: np.ndarray, references: np.ndarray, promise: np.ndarray
-) -> None:
-    for i in range(len(active)):
-        references[i] = _scan_without(chain, active[i])
-        add(chain, active[i])
-    for low in range(0, len(promise), chain.plan.n.window):
-        load_range(chain, low, min(low + chain.plan.n.window, len(promise)), chain.menu.order)
-        for i in range(len(active) + 1):
-            if i < len(active):
-                drop(chain, active[i])
-            _rate_block(chain, references[i], promise)
-            if i < len(active):
-                add(chain, active[i])
-        refactor(chain)
-
-
-@kernel
-def survey(
-    whole_chain: Chain,
-    rng: np.random.Generator,
-    active: np.ndarray,
-    anchors: np.ndarray,
-    work: np.ndarray,
-    promise: np.ndarray,
-) -> None:
-    """Rate every addition and replacement, pairs in place of one active pattern, and pairs that
-    hold one of `anchors` (in genome order) with a neighbour. `promise` is raised in place.
-
-    `active` is a copy of the active patterns, and `work` has two rows as long as the block's.
-    """
-    chain = by_reference(whole_chain)
-    menu, block, reach = chain.menu, chain.block, chain.plan.n.reach
-    references, cumulative = work[0], work[1]
-    current = _log_prior(chain, as_int(0)) + current_log_evidence(chain.prior, chain.structure.n)
-    references[len(active)] = current
-    _rate_singles(chain, active, references, promise)
-    for i in range(len(active)):
-        _scan_without(chain, active[i])
-        for j in range(block.n.patterns):
-            cumulative[j + 1] = cumulative[j] + block.work[GAIN, j] + 1e-100
-        for _ in range(24):
-            place = pick_weighted(rng, cumulative, as_int(0), block.n.patterns)
-            _rate_pair(chain, as_int(block.pattern[place]), references[i], promise)
-        add(chain, active[i])
-    high = 0
-    for anchor in anchors:
-        if high == 0 or (high < len(promise) and menu.rank[anchor] >= high - reach // 2):
-            low = max(0, menu.rank[anchor] - reach // 2)
-            high = min(len(promise), low + 2 * reach)
-            load_range(chain, low, high, menu.order)
-        _rate_pair(chain, anchor, current, promise)
 
 
 @inner
@@ -131,19 +89,119 @@ def _likeness(chain: Chain, a: int, b: int) -> float:
     return best
 
 
+@inner
+def _rate_replacements(
+    chain: Chain,
+    rng: np.random.Generator,
+    pattern: int,
+    reference: float,
+    n_near: int,
+    work: np.ndarray,
+    ratios: np.ndarray,
+) -> None:
+    """Rate pairs in place of an active pattern. Their anchors are some of its neighbours that fit
+    well, and the `n_near` nearest, because in a pair that masks itself neither member fits."""
+    block, menu, cumulative, best = chain.block, chain.menu, work[1], work[2]
+    reference = max(reference, _scan_without(chain, pattern))
+    patterns = chain.shelf.pattern[block.n.first : block.n.first + block.n.patterns]
+    cumulative[0] = 0.0
+    for j in range(len(patterns)):
+        cumulative[j + 1] = cumulative[j] + block.work[GAIN, j] + 1e-100
+    for _ in range(_N_FITTING):
+        place = pick_weighted(rng, cumulative, as_int(0), len(patterns))
+        _rate_pairs(chain, patterns[place], reference, best, ratios)
+    low = max(menu.rank[pattern] - n_near // 2, 0)
+    for anchor in menu.order[low : low + n_near]:
+        _rate_pairs(chain, as_int(anchor), reference, best, ratios)
+    _credit(chain, best, ratios[PAIR])
+    add(chain, pattern)
+
+
+@kernel
+def _survey(
+    whole_chain: Chain,
+    rng: np.random.Generator,
+    active: np.ndarray,
+    anchors: np.ndarray,
+    work: np.ndarray,
+    ratios: np.ndarray,
+) -> None:
+    """Rate every addition and replacement, pairs in place of active patterns, and pairs that hold
+    one of `anchors` (in genome order) with a neighbour.
+
+    `ratios` is raised in place. Its rows rate each pattern ALONE, and in a PAIR.
+    `active` is a copy of the active patterns. `work` has three rows of NEVER, longer than a block.
+    """
+    chain = by_reference(whole_chain)
+    menu, reach, references, best = chain.menu, chain.plan.n.reach, work[0], work[2]
+    current = _log_prior(chain, as_int(0)) + current_log_evidence(chain.prior, chain.structure.n)
+    gain, n_patterns = 0.0, ratios.shape[1]
+    n_near = min(len(anchors), _N_NEAR)
+    for i in range(len(active)):
+        references[i] = _scan_without(chain, active[i])
+        add(chain, active[i])
+    for low in range(0, n_patterns, chain.plan.n.window):
+        open_range(chain, low, min(low + chain.plan.n.window, n_patterns), menu.order)
+        gain = max(gain, _rate(chain, current, best))
+        for i in range(len(active)):
+            drop(chain, active[i])
+            _rate(chain, references[i], best)
+            add(chain, active[i])
+        _credit(chain, best, ratios[ALONE])
+        refactor(chain)
+    # Beside a pattern that is good alone any other would look good, so pairs must beat that.
+    for i in range(len(active)):
+        reference = current + gain
+        _rate_replacements(chain, rng, active[i], reference, n_near, work, ratios)
+        other, closest = as_int(-1), _LINKED
+        for j in range(i):
+            likeness = _likeness(chain, active[i], active[j])
+            if likeness > closest:
+                other, closest = j, likeness
+        if other >= 0:
+            drop(chain, active[other])
+            reference = max(reference, references[i]) + max(references[other] - current, 0.0)
+            _rate_replacements(chain, rng, active[i], reference, n_near, work, ratios)
+            add(chain, active[other])
+    high = 0
+    for anchor in anchors:
+        if high == 0 or (high < n_patterns and menu.rank[anchor] >= high - reach // 2):
+            _credit(chain, best, ratios[PAIR])
+            low = max(0, menu.rank[anchor] - reach // 2)
+            high = min(n_patterns, low + 2 * reach)
+            open_range(chain, low, high, menu.order)
+        _rate_pairs(chain, anchor, current + gain, best, ratios)
+    _credit(chain, best, ratios[PAIR])
+
+
+def log_ratios(
+    chain: Chain, rng: np.random.Generator, anchors: np.ndarray = _NO_ANCHORS
+) -> np.ndarray:
+    """Survey the catalog from the chain's structure, whose own patterns rate zero."""
+    ratios, active = np.full((2, len(chain.plan.place)), NEVER), active_patterns(chain)
+    work = np.full((3, chain.block.work.shape[1] + len(active) + 1), NEVER)
+    _survey(chain, rng, active, anchors[np.argsort(chain.menu.rank[anchors])], work, ratios)
+    ratios[ALONE, active] = 0.0
+    return ratios
+
+
 @kernel
 def likeness_to_leaders(
-    whole_chain: Chain, patterns: np.ndarray, threshold: float, out: np.ndarray
+    whole_chain: Chain,
+    patterns: np.ndarray,
+    may_lead: np.ndarray,
+    threshold: float,
+    out: np.ndarray,
 ) -> int:
     """Fill a row of `out` per leader with each pattern's likeness to it, and count the leaders.
 
-    Patterns come best first, and one that is less like every earlier leader than `threshold` leads.
-    The last row is left with each pattern's best likeness.
+    Patterns come best first. One that `may_lead` does so if it is less like every earlier leader
+    than `threshold`. The last row is left with each pattern's best likeness.
     """
     chain = by_reference(whole_chain)
     n_leaders, best = 0, out[-1]
     for leader in range(len(patterns)):
-        if best[leader] < threshold and n_leaders < len(out) - 1:
+        if may_lead[leader] and best[leader] < threshold and n_leaders < len(out) - 1:
             for i in range(len(patterns)):
                 value = 2.0 if i == leader else _likeness(chain, patterns[leader], patterns[i])
                 out[n_leaders, i], best[i] = value, max(best[i], value)

@@ -7,6 +7,8 @@ posterior. Both survive netCDF, under `InferenceData` and `DataTree` alike.
 import json
 from collections.abc import Mapping
 from functools import cached_property
+from importlib import import_module
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ import xarray as xr
 
 FORMAT_VERSION = 1
 _KEY = "rjmlp"
+_HAS_INFERENCE_DATA = version("arviz").startswith("0.")  # without the seconds that importing takes
 
 
 def groups_of(idata: Any) -> dict[str, xr.Dataset]:
@@ -46,9 +49,7 @@ def set_group(idata: Any, name: str, dataset: xr.Dataset) -> None:
 
 def from_groups(groups: Mapping[str, xr.Dataset]) -> Any:
     """What the installed PyMC returns: `InferenceData` under ArviZ 0, `DataTree` after it."""
-    import arviz as az
-
-    idata = az.InferenceData() if az.__version__.startswith("0.") else xr.DataTree()
+    idata = import_module("arviz").InferenceData() if _HAS_INFERENCE_DATA else xr.DataTree()
     set_groups(idata, groups)
     return idata
 

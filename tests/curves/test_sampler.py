@@ -58,7 +58,7 @@ def sample(catalog, draws=3000, proposals="informed", prepare=None, **options):
     chain = target.problem.new_chain(target.weights.log_pattern, 4)
     rng = np.random.default_rng(1)
     own = sampler.CurveSampler(target.problem, [chain], log_size, rng, proposals=proposals)
-    own.start([target.pilot.promise])
+    own.start([target.pilot.leads])
     own.draw(20)
     (out,) = own.draw(draws)
     return target, out, own.parts
@@ -257,4 +257,4 @@ def test_the_pilot_rates_few_unlinked_markers_as_promising():
         catalog, sim.phenotypes.to_numpy(), curve_target.CurveOptions()
     )
     target.search()
-    assert 9 <= np.count_nonzero(target.pilot.promise > 0.1) < 20
+    assert 9 <= np.count_nonzero(target.pilot.leads.promise > 0.1) < 20

@@ -164,3 +164,13 @@ def test_genes_match_contigs_whatever_their_prefix(tmp_path):
     )
     catalog = rj.Catalog.from_expression(study, expression, genes, direct=False, progressbar=False)
     assert catalog.to_frame()["snps"].tolist() == ["s0", "s1", "s3"]
+
+
+def test_a_snp_whose_only_carrier_lacks_the_trait_does_not_test_its_missing_calls():
+    rng = np.random.default_rng(0)
+    genotypes = pd.DataFrame(rng.binomial(2, 0.4, (200, 3)).astype(float), columns=list("abc"))
+    genotypes["rare"] = np.r_[1.0, np.full(20, np.nan), np.zeros(179)]
+    y = (1.5 * genotypes["rare"].isna() + rng.normal(size=200)).rename("y")
+    y.iloc[0] = np.nan
+    idata = rj.fit(rj.Catalog.from_snps(rj.Study(genotypes, y)), random_seed=1, progressbar=False)
+    assert "rare" not in set(rj.inclusion(idata, by="snp")["snp"])

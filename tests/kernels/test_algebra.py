@@ -14,10 +14,11 @@ from hypothesis import strategies as st
 
 import pymc_rjmlp as rj
 from pymc_rjmlp.data.targets import Cohorts, offered_weights
-from pymc_rjmlp.kernels import jit, priors
-from pymc_rjmlp.kernels.draws import LOG_EVIDENCE, advance, new_draws
+from pymc_rjmlp.kernels import arithmetic, jit, lanes, priors
+from pymc_rjmlp.kernels.draws import LOG_EVIDENCE, advance, new_draws, set_patterns
+from pymc_rjmlp.kernels.leads import Leads
 from pymc_rjmlp.kernels.pilot import default_chain, default_sampler
-from pymc_rjmlp.kernels.tuning import log_promise, set_patterns
+from pymc_rjmlp.kernels.survey import log_ratios
 from tests.reference import scalar
 from tests.reference.problems import awkward, linked_genotypes
 
@@ -37,6 +38,21 @@ def evidence_of(chain, patterns):
     out = new_draws(chain, 1)
     advance(chain, np.random.default_rng(0), False, 1, out)
     return out.scalars[0, LOG_EVIDENCE]
+
+
+@jit.kernel
+def exp_and_log(x, out):
+    lanes.store(out[0], 0, arithmetic.exp_negative(0.0 - lanes.load(x, 0)))
+    lanes.store(out[1], 0, arithmetic.log_positive(lanes.load(x, 0)))
+    return lanes.total_of(lanes.load(x, 0)), lanes.largest_of(lanes.load(x, 0))
+
+
+@given(st.lists(st.floats(1e-15, 590), min_size=lanes.N_LANES, max_size=lanes.N_LANES))
+def test_arithmetic_on_lanes_matches_numpy(x):
+    x, out = np.array(x), np.zeros((2, lanes.N_LANES))
+    assert exp_and_log(x, out) == pytest.approx((x.sum(), x.max()))
+    np.testing.assert_allclose(out[0], np.exp(-x), rtol=1e-12)
+    np.testing.assert_allclose(out[1], np.log(x), atol=1e-13)
 
 
 @given(seed=st.integers(0, 999), n=st.integers(30, 140), dosages=st.booleans())
@@ -70,7 +86,7 @@ def test_a_scan_gives_the_evidence_of_each_addition():
         assert evidence_of(chain, state) == pytest.approx(log_fit, abs=1e-10)
     set_patterns(chain, np.zeros(0, int))
     singles = [exact.log_fit[exact.states.index(((p,),))] for p in range(len(table))]
-    ratios = log_promise(chain, np.random.default_rng(0))
+    ratios = log_ratios(chain, np.random.default_rng(0))[0]
     np.testing.assert_allclose(ratios - chain.menu.log_weight, singles, atol=1e-10)
 
 
@@ -79,7 +95,7 @@ def test_rounding_error_does_not_build_up():
     catalog = rj.Catalog.read(rj.Study(genotypes, phenotypes[["a"]], covariates), table)
     chain, weights = chain_of(catalog, 9.0, 4)
     sampler = default_sampler(chain, weights, np.random.default_rng(0))
-    sampler.start([np.zeros(len(table))])
+    sampler.start([Leads.none(len(table))])
     (draws,) = sampler.draw(5, 30 if os.environ.get("NUMBA_DISABLE_JIT") else 20_000)
     for row, scalars in zip(draws.patterns, draws.scalars, strict=True):
         assert scalars[LOG_EVIDENCE] == evidence_of(chain, row[row >= 0])

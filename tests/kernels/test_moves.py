@@ -6,17 +6,22 @@ import pytest
 import pymc_rjmlp as rj
 from pymc_rjmlp.data.targets import Cohorts, offered_weights
 from pymc_rjmlp.kernels import tuning
+from pymc_rjmlp.kernels.leads import Leads
 from pymc_rjmlp.kernels.pilot import default_chain
 from pymc_rjmlp.kernels.priors import PoolPrior, log_poisson
 from pymc_rjmlp.kernels.sampler import Sampler
+from pymc_rjmlp.kernels.state import active_patterns
 from pymc_rjmlp.kernels.tally import batch_means
 from tests.reference.problems import awkward
 from tests.reference.scalar import Exact
 
 RATE, G = 2.0, 8.0
 PLANS = {
-    "one block": ([range(8)], 2),
+    "too few seats": ([range(8)], 1),
+    "some seats": ([range(8)], 2),
+    "spare seats": ([range(8)], 5),
     "small blocks": ([[0, 2], [1, 3, 7], [4, 5, 6]], 2),
+    "small blocks, one seat": ([[0, 2], [1, 3, 7], [4, 5]], 1),
     "mostly cold": ([[1, 2]], 1),
     "all cold": ([], 1),
 }
@@ -39,18 +44,19 @@ def new_sampler(catalog, proposals="informed"):
     chain.prior["g"], chain.prior["g_shape"] = G, 0.0
     table = PoolPrior([weights.log_candidate], 0, [4], 4).table(log_poisson(RATE, 4))
     sampler = Sampler([chain], table, np.random.default_rng(7), proposals=proposals)
-    sampler.start([np.zeros(len(catalog))])
+    sampler.start([Leads.none(len(catalog))])
     return sampler, chain
 
 
-def force_plan(chain, blocks, n_moves):
+def force_plan(chain, blocks, n_seats):
     """Lopsided proposals and anchors, so that a missing correction for either would show."""
     rng = np.random.default_rng(1)
-    groups = [np.array(block) for block in blocks]
-    shares = rng.uniform(0.05, 1, size=(2, 8))
-    tuning.write_plan(
-        chain, groups, [n_moves] * len(groups), [n_moves - 0.5] * len(groups), *shares
-    )
+    hot, sizes = np.array([p for block in blocks for p in block], int), list(map(len, blocks))
+    anchor, proposal = rng.uniform(0.05, 1, size=(2, 8))
+    across = hot[1::2] if len(blocks) > 1 else hot[:0]
+    hot, focus = (tuning.Anchored(own, anchor[own]) for own in (hot, across))
+    tuning.write_plan(chain, hot, sizes, [n_seats] * len(sizes), focus, proposal)
+    chain.shelf.n["wrap"] = 1  # so that kept rows evict each other
     chain.plan.n["window"] = 3
 
 
@@ -76,10 +82,10 @@ def test_blocks_that_follow_the_state_are_detected(problem):
     sampler, chain = new_sampler(catalog)
     draws = []
     for _ in range(1500):
-        active = tuning.active_patterns(chain)
+        active = active_patterns(chain)
         for _ in range(3):
             force_plan(chain, [active[:1]] if len(active) else [range(8)], 1)
-            chain.plan.proposals[:] = 0
+            chain.plan.n_tickets[:] = 0
             active = (drawn := sampler.draw(1, 1)[0].patterns)[drawn >= 0]
         draws.append(drawn)
     assert exact.pvalue(np.array(draws)) < 1e-6

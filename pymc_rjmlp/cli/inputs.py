@@ -10,6 +10,7 @@ from pymc_rjmlp.cli.options import EXPRESSION, STUDY, Options, flag, pick, refus
 from pymc_rjmlp.cli.terminal import Terminal
 from pymc_rjmlp.data.catalog import Catalog
 from pymc_rjmlp.data.catalog_table import parse_terms
+from pymc_rjmlp.data.covariates import check_covariate_file
 from pymc_rjmlp.data.genotypes import Genotypes
 from pymc_rjmlp.data.study import Study
 from pymc_rjmlp.io.chromosomes import Region
@@ -30,6 +31,7 @@ _FILES = (
 
 def check_inputs(options: Options) -> None:
     """Catch the slips that would otherwise show only after the genotypes are read."""
+    check_covariate_file(options.get("covariates"))
     for name in pick(options, *_FILES).values():
         existing(name)
     if "expression" not in options:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_rjmlp.data.genotypes import Genotypes
-from pymc_rjmlp.io.files import examples
+from pymc_rjmlp.io.files import examples, existing, is_path
 from pymc_rjmlp.io.individuals import IndividualTable, id_index, read_individuals
 from pymc_rjmlp.io.numbers import MISSING, refuse_cells
 from pymc_rjmlp.io.tables import cell_texts
@@ -20,8 +20,19 @@ from pymc_rjmlp.io.tables import cell_texts
 Coding = list[dict[str, Any]]
 
 
+def check_covariate_file(source: Any) -> None:
+    """A name that is no file is often meant as a column's."""
+    if is_path(source):
+        existing(
+            source,
+            " If you mean a column, copy it with the ids into a table of its own, and give that. "
+            "A cross's sex needs none: it is a covariate already.",
+        )
+
+
 def read_covariates(source: Any, known: pd.Index) -> pd.DataFrame:
     """Numeric columns as floats and factors as text, indexed by id, with NaN where missing."""
+    check_covariate_file(source)
     table = read_individuals(source, known, "covariate")
     table.check_ids(known)
     values, words = table.parse()

@@ -129,7 +129,7 @@ def _judge(genotypes: Genotypes, snps: np.ndarray, members: np.ndarray) -> tuple
     z = r * np.sqrt(n * (n - 3) / 2)
     related = bool(r > MIN_CORRELATION and z > MIN_Z)
     verdict = "individuals are unequally related" if related else "no unequal relatedness shows"
-    return related, f"{verdict} (kinships from odd and even chromosomes correlate at {r:.2f})"
+    return related, f"{verdict} (kinships from odd and even chromosomes correlate at {r:z.2f})"
 
 
 def _u_centre(matrix: np.ndarray) -> np.ndarray:

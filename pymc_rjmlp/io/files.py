@@ -41,10 +41,10 @@ def note_dropped(names: Collection[Any], noun: str, reason: str) -> list[str]:
     return [f"Dropped {len(names):,} {noun}{'s' * (len(names) > 1)} {reason}: {examples(names)}."]
 
 
-def existing(source: Any) -> Path:
+def existing(source: Any, hint: str = "") -> Path:
     path = Path(source).expanduser()
     if not path.is_file():
-        raise InputError(f"{source}: there is no such file. Check the name and the folder.")
+        raise InputError(f"{source}: there is no such file. Check the name and the folder.{hint}")
     return path
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from pymc_rjmlp.io import bgen, plink, vcf
 from pymc_rjmlp.io.chromosomes import Region
 from pymc_rjmlp.io.cross import Cross
-from pymc_rjmlp.io.files import InputError, existing, extension, is_path
+from pymc_rjmlp.io.files import InputError, existing, extension, is_path, note_dropped
 from pymc_rjmlp.io.individuals import IndividualTable, read_individuals
 from pymc_rjmlp.io.rqtl import read_rqtl
 from pymc_rjmlp.io.rqtl2 import CONTROL, read_rqtl2
@@ -28,6 +28,7 @@ READERS = {
 COMPANIONS = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen"}
 # Read as plain tables, these would fail on some cell, or take positions for genotypes.
 UNSUPPORTED = (".ped", ".map", ".tped", ".tfam", ".traw", ".gen")
+SUMMARY_ROW = re.compile(r"((grand )?totals?|sum|mean|average|count):?", re.IGNORECASE)
 
 
 def open_genotypes(source: Any, region: Region | None = None) -> list[GenotypeSource]:
@@ -73,7 +74,11 @@ def _open_table(source: Any, region: Region | None) -> GenotypeSource:
         )
     table = read_individuals(source, what="snp", unique_columns=False)
     name = table.name if is_path(source) else "the genotypes"
-    cells = table.cells
+    n_rows = len(table.cells)
+    while n_rows and SUMMARY_ROW.fullmatch(table.cells.index[n_rows - 1]):
+        n_rows -= 1
+    notes = note_dropped(table.cells.index[n_rows:], "summary row", f"at the foot of {name}")
+    cells = table.cells = table.cells.iloc[:n_rows]
     snps = snp_table(cells.columns)
     if is_path(source):  # what a comma means is decided over the whole table
         cells = table.numbers()
@@ -81,4 +86,6 @@ def _open_table(source: Any, region: Region | None) -> GenotypeSource:
     def read(rows: np.ndarray) -> np.ndarray:
         return IndividualTable(cells.iloc[:, rows], name).numbers().to_numpy().T
 
-    return indexed_source(name, cells.index, snps, read, region)
+    opened = indexed_source(name, cells.index, snps, read, region)
+    opened.notes += notes
+    return opened

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pymc_rjmlp.io.chromosomes import Region, normalise_chrom
-from pymc_rjmlp.io.files import InputError, existing, optional_library, reading
+from pymc_rjmlp.io.files import InputError, existing, extension, optional_library, reading
 from pymc_rjmlp.io.individuals import id_index
 from pymc_rjmlp.io.source import GenotypeSource, Record, streamed_source
 
@@ -28,7 +28,7 @@ def open_vcf(path: Path, region: Region | None) -> GenotypeSource:
         vcf = cyvcf2.VCF(str(path))
         individuals = id_index(vcf.samples)
         is_indexed = any(Path(f"{path}{suffix}").exists() for suffix in (".tbi", ".csi"))
-        if not is_indexed and all(line.type != "CONTIG" for line in vcf.header_iter()):
+        if not is_indexed and extension(path) != ".bcf":  # these two list all chromosomes
             # cyvcf2 overlooks an error in the first record of an undeclared chromosome, and then
             # crashes the process. Without samples it skips the calls, so this pass is quick.
             sites = _located(cyvcf2.VCF(str(path), samples=[], lazy=True), path)

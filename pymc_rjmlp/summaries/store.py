@@ -5,6 +5,7 @@ posterior. Both survive netCDF, under `InferenceData` and `DataTree` alike.
 """
 
 import json
+import os
 from collections.abc import Mapping
 from functools import cached_property
 from importlib import import_module
@@ -84,6 +85,9 @@ def as_table(dataset: xr.Dataset) -> pd.DataFrame:
 
 
 def read_facts(idata: Any) -> dict[str, Any]:
+    if isinstance(idata, str | os.PathLike):
+        path = os.fspath(idata)
+        raise ValueError(f"{path}: this is a path, not a fit. Read it first: rj.load({path!r}).")
     posterior = getattr(idata, "posterior", None)
     if posterior is None or _KEY not in posterior.attrs:
         raise ValueError(

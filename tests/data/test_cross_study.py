@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import pymc_rjmlp as rj
+from pymc_rjmlp.cli.main import main
 
 
 @pytest.fixture
@@ -109,3 +110,11 @@ def test_a_lines_rare_heterozygote_is_missing_but_wrong_codes_are_refused(qtl2):
     assert "1 calls ('SB')" in " ".join(study.notes)
     with pytest.raises(ValueError, match=r"'BB'.*number its codes from 1 to 2"):
         qtl2(control.replace("BB: 2", "BB: 3"), geno=geno)
+
+
+def test_a_column_given_as_the_covariates_gets_the_remedy(cross, capsys):
+    with pytest.raises(ValueError, match=r"liver: .*table of its own"):
+        rj.Study.from_cross(cross, "liver")
+    out = str(cross.with_name("out"))
+    assert main(["fit", "--cross", str(cross), "--covariates", "sex", "--out", out]) == 2
+    assert "a covariate already" in " ".join(capsys.readouterr().err.split())

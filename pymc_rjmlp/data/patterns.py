@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,23 @@ def ranges(start: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     sizes = start[rows + 1] - start[rows]
     offsets = np.concatenate([[0], np.cumsum(sizes)])
     return offsets, np.repeat(start[rows] - offsets[:-1], sizes) + np.arange(offsets[-1])
+
+
+class Entries(NamedTuple):
+    """One entry per SNP of some patterns: which of them is its `owner`, and its `place` in
+    `PatternSet.snp`. Its effect per copy is `weight` times the effect of the owner's `column`."""
+
+    owner: np.ndarray
+    place: np.ndarray
+    column: np.ndarray
+    weight: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Entries":
+        return Entries(*(part[rows] for part in self))
+
+    def per_copy(self, effects: np.ndarray) -> np.ndarray:
+        """(n_entries, …), from the owners' effects (n_patterns, width, …)."""
+        return (effects[self.owner, self.column].T * self.weight).T
 
 
 @dataclass(frozen=True)
@@ -56,6 +73,14 @@ class PatternSet:
         start, places = ranges(self.start, rows)
         parts = self.snp[places], self.terms[rows], self.coefficient[places]
         return PatternSet(start, *parts, None if self.effect is None else self.effect[places])
+
+    def entries(self, patterns: np.ndarray) -> Entries:
+        """A SNP has a dosage column of its own, except in a score, where all share one."""
+        offsets, place = ranges(self.start, patterns)
+        owner = np.repeat(np.arange(len(patterns)), np.diff(offsets))
+        is_score = self.terms[patterns][owner] == SCORE
+        column = np.where(is_score, 0, np.arange(len(place)) - offsets[owner])
+        return Entries(owner, place, column, np.where(is_score, self.coefficient[place], 1.0))
 
     def __add__(self, other: "PatternSet") -> "PatternSet":
         start = np.concatenate([self.start, self.start[-1] + other.start[1:]])

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from pymc_rjmlp.data.patterns import SCORE, ranges
 from pymc_rjmlp.data.targets import Cohort
 from pymc_rjmlp.timecourse.visits import Observations
 
@@ -88,17 +87,13 @@ def _effect_curves(result: CurveResult, snps: np.ndarray) -> pd.DataFrame:
     """
     members, patterns = result.cohort.catalog.patterns, result.draws["patterns"]
     draw, slot = np.nonzero(patterns >= 0)
-    offsets, places = ranges(members.start, patterns[draw, slot])
-    active = np.repeat(np.arange(len(draw)), np.diff(offsets))
-    is_score = members.terms[patterns[draw, slot]][active] == SCORE
-    column = np.where(is_score, 0, np.arange(len(places)) - offsets[active])
-    effects = result.draws["effects"][draw[active], slot[active], column]
-    effects = effects * np.where(is_score, members.coefficient[places], 1.0)[:, None]
-    kept, means, margins, holder = [], [], [], members.snp[places]
+    entries = members.entries(patterns[draw, slot])
+    effects = entries.per_copy(result.draws["effects"][draw, slot])
+    kept, means, margins, holder = [], [], [], members.snp[entries.place]
     for snp in snps:
         own = np.flatnonzero(holder == snp)
         # A SNP in two active patterns has the sum of its two curves.
-        first = np.flatnonzero(np.diff(draw[active[own]], prepend=-1))
+        first = np.flatnonzero(np.diff(draw[entries.owner[own]], prepend=-1))
         if (n := len(first)) >= min(MIN_DRAWS, max(len(patterns), 2)):
             curves = np.add.reduceat(effects[own], first) @ result.basis.T
             kept.append(snp)

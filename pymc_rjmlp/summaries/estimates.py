@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from pymc_rjmlp.data.catalog import Catalog
-from pymc_rjmlp.data.patterns import SCORE, ranges
 from pymc_rjmlp.data.targets import Cohort, Target
 from pymc_rjmlp.kernels.tally import batch_means
 
@@ -113,15 +112,12 @@ def estimate(catalog: Catalog, draws: TraitDraws) -> Estimates:
     by_candidate["pattern"] = ranked[first]
 
     members = catalog.patterns
-    offsets, places = ranges(members.start, seen)
-    snps, sums = _summed(
-        means, np.repeat(np.arange(len(seen)), np.diff(offsets)), members.snp[places]
-    )
+    of_seen = members.entries(seen)
+    snps, sums = _summed(means, of_seen.owner, members.snp[of_seen.place])
     draw, slot = np.nonzero(patterns >= 0)
-    offsets, places = ranges(members.start, patterns[draw, slot])
-    active = np.repeat(np.arange(len(draw)), np.diff(offsets))
+    active = members.entries(patterns[draw, slot])
     cells, cell, counts = np.unique(
-        draw[active] * len(snps) + places_in(snps, members.snp[places]),
+        draw[active.owner] * len(snps) + places_in(snps, members.snp[active.place]),
         return_inverse=True,
         return_counts=True,
     )
@@ -136,10 +132,8 @@ def estimate(catalog: Catalog, draws: TraitDraws) -> Estimates:
 
     by_snp["effect"] = by_snp["effect_sd"] = np.full(len(snps), np.nan)
     if draws.effects is not None:
-        is_score = members.terms[patterns[draw, slot]][active] == SCORE
-        column = np.where(is_score, 0, np.arange(len(places)) - offsets[active])
-        effects = draws.effects.reshape(len(batch), n_slots, -1)[draw[active], slot[active], column]
-        per_copy = np.bincount(cell, effects * np.where(is_score, members.coefficient[places], 1.0))
+        effects = draws.effects.reshape(len(batch), n_slots, -1)[draw, slot]
+        per_copy = np.bincount(cell, active.per_copy(effects))
         mean, square = (np.bincount(cell_snp, per_copy**k, len(snps)) / len(batch) for k in (1, 2))
         by_snp |= {"effect": mean, "effect_sd": np.sqrt(np.maximum(square - mean**2, 0.0))}
     return Estimates(by_pattern, by_candidate, by_snp)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_rjmlp.data.patterns import ADDITIVE, SCORE, ranges
+from pymc_rjmlp.data.patterns import ADDITIVE, SCORE
 from pymc_rjmlp.summaries.estimates import Columns, Estimates, TraitDraws, places_in
 from pymc_rjmlp.summaries.linkage import Linkage
 from pymc_rjmlp.summaries.matching import SURE, match_signals, rank_members
@@ -42,19 +42,21 @@ class SignalSearch:
         members, patterns = self.catalog.patterns, draws.patterns
         self.n_draws = patterns.shape[0] * patterns.shape[1]
         active = np.flatnonzero(patterns >= 0)
-        offsets, place = ranges(members.start, patterns.ravel()[active])
-        owner = np.repeat(np.arange(len(active)), np.diff(offsets))
-        is_score = members.terms[patterns.ravel()[active[owner]]] == SCORE
+        entries = members.entries(patterns.ravel()[active])
+        is_score = members.terms[patterns.ravel()[active[entries.owner]]] == SCORE
         if is_score.any():
-            length = linkage.length[np.searchsorted(linkage.snps, members.snp[place])]
-            heaviest = np.lexsort((-np.abs(members.coefficient[place]) * length, owner))
-            is_score[heaviest[offsets[:-1]]] = False
-            place, owner = place[~is_score], owner[~is_score]
-        self.place, self.slot = place, active[owner]
+            length = linkage.length[np.searchsorted(linkage.snps, members.snp[entries.place])]
+            heaviest = np.lexsort((-np.abs(entries.weight) * length, entries.owner))
+            is_score[heaviest[np.diff(entries.owner, prepend=-1) > 0]] = False
+            entries = entries.take(~is_score)
+        # From here on an entry's owner is its slot among those of all draws.
+        self.entries = entries._replace(owner=active[entries.owner])
+        self.place, self.slot = entries.place, self.entries.owner
         self.pattern, self.draw = patterns.ravel()[self.slot], self.slot // patterns.shape[2]
         # SNPs are numbered by their rows in `estimates.snps`.
         rows = estimates.snps["snp"]
-        self.snp, self.known = places_in(rows, members.snp[place]), places_in(linkage.snps, rows)
+        self.snp = places_in(rows, members.snp[self.place])
+        self.known = places_in(linkage.snps, rows)
         self.group, self.sign = linkage.copies(self.known)
         self.signal = self._match()
 
@@ -148,7 +150,7 @@ class SignalSearch:
         pattern, layout = self.pattern[usual], self.catalog.layout
         columns = layout.column[layout.start[pattern] : layout.start[pattern + 1]]
         if members.terms[pattern] == ADDITIVE:
-            columns = columns[[self.place[usual] - members.start[pattern]]]
+            columns = columns[[self.entries.column[usual]]]
         return Signal(facts, snps, transcripts, self.known[core], columns)
 
     def _transcripts(self, through: np.ndarray) -> tuple[Columns, np.ndarray]:
@@ -178,18 +180,16 @@ class SignalSearch:
         if self.draws.effects is None:
             return dict.fromkeys(names, np.nan)
         members, layout = self.catalog.patterns, self.catalog.layout
-        effects = self.draws.effects.reshape(self.draws.patterns.size, -1)[self.slot[own]]
-        pattern, place, snp = self.pattern[own], self.place[own], self.snp[own]
-        is_score, rows = members.terms[pattern] == SCORE, np.arange(len(own))
-        column = np.where(is_score, 0, place - members.start[pattern])
-        weight = np.where(is_score, members.coefficient[place], 1.0)
-        per_copy = np.zeros(len(self.snp))
-        per_copy[own] = effects[rows, column] * weight
+        by_slot = self.draws.effects.reshape(self.draws.patterns.size, -1)
+        entries, pattern, snp = self.entries.take(own), self.pattern[own], self.snp[own]
+        effects, per_copy = by_slot[entries.owner], np.zeros(len(self.snp))
+        per_copy[own] = entries.per_copy(by_slot)
 
         # Copies add up before they are squared. Heterozygote and product columns are shared out.
         columns = layout.columns_of(pattern, effects.shape[1])
         unit = effects * np.sqrt(self.linkage.cohort.plain.gram.norm[columns])
-        main = np.bincount(self.draw[own], unit[rows, column] * self.sign[snp] * np.sign(weight))
+        signs = self.sign[snp] * np.sign(entries.weight)
+        main = np.bincount(self.draw[own], unit[np.arange(len(own)), entries.column] * signs)
         sizes = members.start[pattern + 1] - members.start[pattern]
         further = (unit**2 * (np.arange(unit.shape[1]) >= sizes[:, None])).sum(axis=1) / sizes
         by_draw = main**2 + np.bincount(self.draw[own], further)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
-from scipy import linalg, stats
+from scipy import linalg
 
 from pymc_rjmlp.inference.curve_target import CurveTarget
 from pymc_rjmlp.inference.graph import Law, Variable
@@ -16,6 +16,7 @@ from pymc_rjmlp.summaries.curves_tables import CurveResult, build_curve_tables
 from pymc_rjmlp.timecourse.residuals import Visits
 
 PARTS = ("length_scale", "magnitude", "covariance", "nugget", "effects", "coefficients")
+_ROOT_2PI = np.sqrt(2 * np.pi)
 
 
 class CurveLikelihood(Law):
@@ -112,7 +113,8 @@ class CurveLikelihood(Law):
         unit = (span.vectors * np.sqrt(span.values)).T * span.scale @ effects[0][used]
         scores = unit @ root[:, kept] / sizes[kept]
         log_volume = 0.5 * np.log(span.values).sum() + np.log(span.scale).sum()
-        return float(stats.norm.logpdf(scores, scale=sizes[kept]).sum() + kept.sum() * log_volume)
+        log_densities = -0.5 * (scores / sizes[kept]) ** 2 - np.log(_ROOT_2PI * sizes[kept])
+        return float(log_densities.sum() + kept.sum() * log_volume)
 
     def mean(
         self, patterns: np.ndarray, effects: np.ndarray, coefficients: np.ndarray
@@ -167,7 +169,7 @@ class CurveLikelihood(Law):
                 inner = (1 + excess) * covariance[0] - nugget[0] * np.eye(self.data.rank)
                 factor = np.linalg.cholesky(phi @ inner @ phi.T + nugget[0] * np.eye(len(phi)))
                 scores = linalg.solve_triangular(factor, terms[cells].T, lower=True).T
-                terms[cells] = -0.5 * scores**2 - np.log(np.sqrt(2 * np.pi) * factor.diagonal())
+                terms[cells] = -0.5 * scores**2 - np.log(_ROOT_2PI * factor.diagonal())
             return terms[self.data.seen]
 
         return self.remembered("terms", [y, covariance, nugget, *linear.values()], compute)

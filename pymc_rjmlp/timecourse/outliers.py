@@ -6,7 +6,7 @@ fit its whole curve. Such an individual's residual is e + δ, with e as for ever
 """
 
 import numpy as np
-from scipy import stats
+from scipy.special import betainc
 
 from pymc_rjmlp.timecourse.noise import inverse_factor
 
@@ -21,10 +21,13 @@ def excess_variances(residuals: np.ndarray, df: int) -> np.ndarray:
     scores, sizes, _ = np.linalg.svd(residuals, full_matrices=False)
     scores = scores[:, sizes > 1e-3 * sizes[0]]
     shares, r = (scores**2).sum(axis=1).clip(max=1 - 1e-6), scores.shape[1]
-    chances = stats.false_discovery_control(stats.beta.sf(shares, r / 2, (df - r) / 2))
+    chances = betainc((df - r) / 2, r / 2, 1 - shares)  # of a larger share, for a normal curve
+    # Benjamini and Hochberg's rule
+    ordered, levels = np.sort(chances), np.linspace(0, FALSE_DISCOVERY_RATE, len(chances) + 1)[1:]
+    is_unusual = chances <= ordered[ordered < levels].max(initial=-1.0)
     # The distance from the others alone, since a gross error hides in the covariance it inflates.
     ratios = shares / (1 - shares) * (df - r) / r
-    return np.where(chances < FALSE_DISCOVERY_RATE, ratios - 1, 0.0).clip(0)
+    return np.where(is_unusual, ratios - 1, 0.0).clip(0)
 
 
 class Excess:

@@ -47,6 +47,8 @@ class Checkpoint:
         study, genotypes = catalog.study, catalog.study.genotypes
         with one_thread():
             kinship = study.kinship
+        if options.get("random_seed") is not None:  # all generators print alike
+            options = options | {"random_seed": seed}
         key = digest(
             *(version(name) for name in ("pymc-rjmlp", "pymc", "numpy")),
             options,

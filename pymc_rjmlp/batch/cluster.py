@@ -6,6 +6,7 @@ import threading
 import uuid
 import warnings
 from collections.abc import Generator, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import version
@@ -30,9 +31,10 @@ _unpacked: dict[str, Catalog] = {}
 def connected(client: Any, scheduler: str | None) -> Iterator[Any]:
     """The caller's client, one of our own for an address, or None."""
     if scheduler is None:
-        if client is not None and not hasattr(client, "submit"):
+        if client is not None and getattr(client, "asynchronous", True):
             raise ValueError(
-                "client must be a dask.distributed.Client. For an address, scheduler=."
+                "client must be a dask.distributed.Client that is not asynchronous. For an "
+                "address, scheduler=."
             )
         yield client
         return
@@ -61,13 +63,15 @@ def run(
     """Each chunk's fit, as it finishes."""
     from distributed import KilledWorker, as_completed
 
-    job = f"rjmlp-{uuid.uuid4().hex}"
+    # Dask may swap an argument that equals a key for that task's result, so `job` is no key. It
+    # learns a duration per key prefix, so the instant parcel must not share that of the chunks.
+    job = uuid.uuid4().hex
     with warnings.catch_warnings():
         # Dask advises scattering, but what is scattered is lost with the worker that holds it.
         warnings.filterwarnings("ignore", "Sending large graph")
-        parcel = client.submit(bytes, _pack(catalog), key=job)
+        parcel = client.submit(bytes, _pack(catalog), key=f"rjmlp_data-{job}")
     futures = [
-        client.submit(_fit, job, parcel, settings, chunk, key=f"{job}-{i}")
+        client.submit(_fit, job, parcel, settings, chunk, key=f"rjmlp_fit-{job}-{i}")
         for i, chunk in enumerate(chunks)
     ]
     try:
@@ -76,11 +80,17 @@ def run(
             future.release()
     except KilledWorker as error:
         raise ValueError(
-            "Every worker that took one of the chunks died, which usually means that memory ran "
-            "out. Give the workers more, or use smaller chunks (chunk_size=, --chunk-size)."
+            "Several workers in turn died on one chunk, which usually means that their memory or "
+            "time ran out. Give them more, or use smaller chunks (chunk_size=, --chunk-size)."
+        ) from error
+    except CancelledError as error:
+        raise ValueError(
+            "The Dask scheduler was lost or restarted, or it cancelled the chunks. Run the same "
+            "fit again; with a checkpoint it resumes."
         ) from error
     finally:
-        client.cancel([parcel, *futures])
+        if client.status == "running":  # otherwise cancelling raises, and hides the cause
+            client.cancel([parcel, *futures])
 
 
 def _pack(catalog: Catalog) -> bytes:

@@ -1,10 +1,13 @@
+import asyncio
 import inspect
 import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
 
+import dask
 import numpy as np
 import pandas as pd
 import psutil
@@ -83,6 +86,7 @@ def test_refusals(catalog, monkeypatch):
         ({"target_accept": 0.9}, "no option 'target_accept'"),
         ({"cores": 0}, "cores is 0"),
         ({"client": "somewhere"}, "must be a dask"),
+        ({"client": ThreadPoolExecutor()}, "must be a dask"),
         ({"min_active": 500, "cores": 2}, "needs 500"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -106,6 +110,13 @@ def test_a_checkpoint_serves_only_the_same_data_and_settings(catalog, whole, tmp
     (tmp_path / "run-notes").mkdir()
     discard(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["run-notes"]
+
+
+def test_a_checkpoint_tells_generators_apart(catalog, whole, tmp_path):
+    Checkpoint(tmp_path, catalog, {"random_seed": np.random.default_rng(1)}, 11).save(whole)
+    assert Checkpoint(tmp_path, catalog, {"random_seed": np.random.default_rng(1)}, 11).load()
+    other = Checkpoint(tmp_path, catalog, {"random_seed": np.random.default_rng(2)}, 22)
+    assert (other.seed, other.load()) == (22, [])
 
 
 @posix
@@ -232,3 +243,23 @@ def test_a_killed_worker_changes_nothing(catalog, whole, client, tmp_path, monke
     options = {"client": client, "chunk_size": 1, "checkpoint": tmp_path}
     assert_same(whole, rj.fit(catalog, random_seed=1, **options, **QUICK))
     assert not is_running(pid)
+
+
+def test_a_lost_scheduler_is_named(catalog, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    options = {"processes": False, "dashboard_address": None, "local_directory": tmp_path}
+    with (
+        # Closing the cluster waits this long for the scheduler that is gone.
+        dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
+        distributed.LocalCluster(n_workers=0, **options) as empty,
+        distributed.Client(empty, set_as_default=False) as client,
+    ):
+
+        async def close_once_busy():
+            while len(empty.scheduler.tasks) < 7:
+                await asyncio.sleep(0.01)
+            await empty.scheduler.close()
+
+        empty.loop.add_callback(close_once_busy)
+        with pytest.raises(ValueError, match="scheduler was lost"):
+            rj.fit(catalog, client=client, chunk_size=1, **QUICK)

@@ -56,7 +56,7 @@ def fit_curves(
         for `rj.CurveRegression`. The default `precision` is 0.02, and above 2,000 patterns the
         default `max_effort` is 4.
     """
-    _check(catalog, method, pi, options)
+    _check(catalog, method, residuals, pi, options)
     own = {field.name: options.pop(field.name, field.default) for field in fields(CurveOptions)[2:]}
     model = CurveOptions(kernel, residuals, **own)
     seed = whole_seed(random_seed)
@@ -67,7 +67,8 @@ def fit_curves(
 
     @cache
     def target() -> CurveTarget:
-        prepared = CurveTarget(catalog, catalog.study.phenotypes.to_numpy(dtype=float), model)
+        values = catalog.study.phenotypes.to_numpy(dtype=float)
+        prepared = CurveTarget(catalog, values, model, settings.chains * settings.draws)
         prepared.search()
         return prepared
 
@@ -83,8 +84,8 @@ def fit_curves(
             idata = fit_stepwise(catalog, settings, model, pi)
         else:
             idata = fit_traits(catalog, settings, cores=cores, progressbar=progressbar, build=build)
-    facts, label = store.read_facts(idata), residuals if isinstance(residuals, str) else "known"
-    facts["settings"] |= {"method": method, "kernel": model.kernel, "residuals": label, "pi": pi}
+    facts = store.read_facts(idata)
+    facts["settings"].update(method=method, kernel=model.kernel, residuals=model.noise_kind, pi=pi)
     if method == "mcmc":
         facts["regressions"]["y"]["notes"] += target().notes
     # S would be most of the file, and the stored tables hold all that is read from it.
@@ -94,7 +95,9 @@ def fit_curves(
     return idata
 
 
-def _check(catalog: Any, method: str, pi: float | None, options: dict[str, Any]) -> None:
+def _check(
+    catalog: Any, method: str, residuals: Any, pi: float | None, options: dict[str, Any]
+) -> None:
     if not isinstance(catalog, Catalog):
         raise ValueError(
             f"rj.fit_curves needs an rj.Catalog, not a {type(catalog).__name__}. To make every SNP "
@@ -104,6 +107,12 @@ def _check(catalog: Any, method: str, pi: float | None, options: dict[str, Any])
         raise ValueError(f"method is {method!r}. Choose {' or '.join(METHODS)}.")
     if pi is not None and method != "stepwise":
         raise ValueError("pi is a setting of method='stepwise'. The sampler's prior takes rate.")
+    if pi is not None and not 0 < pi < 1:
+        raise ValueError(f"pi is {pi!r}. Give a probability between 0 and 1, such as 0.2.")
+    if method == "stepwise" and not isinstance(residuals, str):
+        raise ValueError("A matrix of residuals is a setting of method='mcmc'. Give a name.")
+    if (options.get("max_active") or 0) < 0:
+        raise ValueError(f"max_active is {options['max_active']!r}. Give a count of 0 or more.")
     known = [field.name for field in (*fields(Settings), *fields(CurveOptions))]
     for name, value in options.items():
         if name not in known:

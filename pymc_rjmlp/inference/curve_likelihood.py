@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from scipy import linalg
 
 from pymc_rjmlp.inference.curve_target import CurveTarget
-from pymc_rjmlp.inference.graph import Law, Variable
+from pymc_rjmlp.inference.graph import ImproperPriorError, Law, Variable
 from pymc_rjmlp.inference.structure_prior import StructurePrior
 from pymc_rjmlp.kernels.columns import column_values
 from pymc_rjmlp.summaries.curves_tables import CurveResult, build_curve_tables
@@ -53,7 +53,7 @@ class CurveLikelihood(Law):
         return self.target.variance * np.eye(self.data.rank)[None]
 
     def draw_covariance(self, rng: np.random.Generator) -> np.ndarray:
-        raise ValueError(
+        raise ImproperPriorError(
             "The prior of the curves' residual covariance is improper, so nothing can be drawn "
             "from it. Use posterior predictive sampling."
         )

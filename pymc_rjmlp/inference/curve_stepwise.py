@@ -9,6 +9,7 @@ import pymc as pm
 import xarray as xr
 
 from pymc_rjmlp.data.catalog import Catalog
+from pymc_rjmlp.data.memory import require_memory
 from pymc_rjmlp.inference.annotation import annotate
 from pymc_rjmlp.inference.curve_regression import add_curves
 from pymc_rjmlp.inference.curve_target import CurveOptions, CurveTarget
@@ -19,9 +20,10 @@ from pymc_rjmlp.kernels.jit import NEVER
 from pymc_rjmlp.kernels.state import MOVES
 from pymc_rjmlp.summaries import store
 from pymc_rjmlp.timecourse.candidates import Candidates
-from pymc_rjmlp.timecourse.stepwise import StepwiseFit, select_curves
+from pymc_rjmlp.timecourse.likelihood import n_coupled_cells
+from pymc_rjmlp.timecourse.stepwise import MAX_STEPS, StepwiseFit, select_curves
 
-MAX_STEPS = 50
+MAX_COUPLED_CELLS = 12_000
 _NOTE = (
     "Forward selection gives one structure: a pip of 1 means selected, not certain, and the bands "
     "take that structure for granted."
@@ -33,7 +35,9 @@ def fit_stepwise(
 ) -> Any:
     """Independent draws of the curves under the one selected structure, annotated."""
     options = replace(options, robust=False)
-    target = CurveTarget(catalog, catalog.study.phenotypes.to_numpy(dtype=float), options)
+    values = catalog.study.phenotypes.to_numpy(dtype=float)
+    target = CurveTarget(catalog, values, options, settings.chains * settings.draws)
+    _check_size(target.data.values, catalog.study.has_kinship)
     fit = _select(catalog, target, pi, settings.max_active)
     target.heritability = fit.h if catalog.study.has_kinship else None
     with pm.Model() as model:
@@ -72,13 +76,30 @@ def fit_stepwise(
     return idata
 
 
+def _check_size(values: np.ndarray, has_kinship: bool) -> None:
+    """Forward selection holds matrices of times × times, and under kinship of cells × cells."""
+    n_coupled, n_times = has_kinship * n_coupled_cells(values), values.shape[1]
+    remedy = "Merge nearby times"
+    if has_kinship:
+        remedy += ", or use principal components as covariates in place of the kinship"
+    if n_coupled > MAX_COUPLED_CELLS:
+        n_missing = np.isnan(values).sum()
+        raise ValueError(
+            f"With a kinship, either the missing cells ({n_missing:,}) or the observed ones "
+            f"({values.size - n_missing:,}) must number at most {MAX_COUPLED_CELLS:,}. {remedy}."
+        )
+    size = 8 * 4 * (n_times**2 + n_coupled**2)
+    require_memory(size, f"Forward selection at {n_times:,} times", remedy + ".")
+
+
 def _select(
     catalog: Catalog, target: CurveTarget, pi: float | None, max_active: int | None
 ) -> StepwiseFit:
     layout, study, log_weights = catalog.layout, catalog.study, target.weights.log_pattern
     candidates = Candidates(
         lambda columns: column_values(layout.sources, columns),
-        np.split(layout.column, layout.start[1:-1]),
+        layout.start,
+        layout.column,
         layout.candidate,
         np.where(log_weights > NEVER, log_weights, -np.inf),
     )

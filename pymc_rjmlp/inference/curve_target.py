@@ -7,21 +7,23 @@ import numpy as np
 from scipy import optimize
 
 from pymc_rjmlp.data.catalog import Catalog
+from pymc_rjmlp.data.memory import require_memory
 from pymc_rjmlp.data.targets import Cohort, offered_weights
 from pymc_rjmlp.io.files import examples
 from pymc_rjmlp.kernels.background import MAX_HERITABILITY
 from pymc_rjmlp.kernels.pilot import Pilot
 from pymc_rjmlp.kernels.priors import PoolPrior
 from pymc_rjmlp.timecourse.basis import MAX_TIMES, supported_rank
+from pymc_rjmlp.timecourse.covariance import KERNELS
 from pymc_rjmlp.timecourse.grid import LENGTH_SCALES, MAGNITUDES, new_grid
-from pymc_rjmlp.timecourse.hyperparameters import KERNELS
 from pymc_rjmlp.timecourse.noise import new_noise
 from pymc_rjmlp.timecourse.outliers import Excess, excess_variances
+from pymc_rjmlp.timecourse.residuals import RESIDUALS
 from pymc_rjmlp.timecourse.sampler import CurveSampler, Problem
-from pymc_rjmlp.timecourse.stepwise import RESIDUALS
 from pymc_rjmlp.timecourse.visits import Observations
 
 _MIN_DF = 4
+_TYPICAL_SLOTS = 32
 
 
 @dataclass
@@ -46,11 +48,14 @@ class CurveOptions:
         for name, default in (("length_scale", LENGTH_SCALES), ("magnitude", MAGNITUDES)):
             given = getattr(self, name)
             values = np.ravel(default if given is None else given)
-            if not (len(values) and values.dtype.kind in "iuf" and (values > 0).all()) or (
-                np.isinf(values).any()
-            ):
+            is_numeric = len(values) and values.dtype.kind in "iuf"
+            if not (is_numeric and ((values > 0) & (values < np.inf)).all()):
                 raise ValueError(f"{name} is {given!r}. Give a positive number, or a list of them.")
             setattr(self, name, np.unique(values.astype(float)))
+
+    @property
+    def noise_kind(self) -> str:
+        return self.residuals if isinstance(self.residuals, str) else "known"
 
 
 class CurveTarget:
@@ -58,9 +63,12 @@ class CurveTarget:
 
     columns: those of the study's columns that hold a value, in the order of time.
     heritability: the background's share h of the noise; None without kinship.
+    n_draws: how many will be kept, if that is known, for the estimate of memory.
     """
 
-    def __init__(self, catalog: Catalog, values: np.ndarray, options: CurveOptions) -> None:
+    def __init__(
+        self, catalog: Catalog, values: np.ndarray, options: CurveOptions, n_draws: int = 0
+    ) -> None:
         study = catalog.study
         self.name, self.options = study.curve_name, options
         times = _check_curves(study, values, options.heritability)
@@ -74,18 +82,18 @@ class CurveTarget:
                 f"Only {self.observed.sum()} individuals have a value. With these covariates at "
                 f"least {len(cohort.kept) + _MIN_DF} are needed."
             )
-        kind = residuals if isinstance(residuals, str) else "known"
+        kind = options.noise_kind
         rank = len(times) if kind == "known" else MAX_TIMES
         if kind == "known":
             residuals = _known_covariance(residuals, len(study.traits), self.columns)
         elif kind == "unstructured":
             rank = min(supported_rank(~np.isnan(values)), design.df // _MIN_DF)
+        _require_room(catalog, values, min(rank, len(times)), n_draws)
         self.data = data = Observations(values, times, rank, stretch=kind != "ar1")
 
         start = data.start(np.random.default_rng(0))
-        left = (start[0] - design.basis.T @ (design.basis * design.weight @ start[0]))[
-            self.observed
-        ]
+        left = start[0] - design.basis.T @ (design.basis * design.weight @ start[0])
+        left = left[self.observed]
         excess = np.zeros(len(left))
         if options.robust and kind == "unstructured":
             excess = excess_variances(left, design.df)
@@ -219,6 +227,22 @@ def _check_curves(study: Any, values: np.ndarray, heritability: float | None) ->
     if heritability is not None and not (study.has_kinship and 0 <= heritability < 1):
         raise ValueError("heritability must be from 0 to below 1, and needs a study with kinship.")
     return times
+
+
+def _require_room(catalog: Catalog, values: np.ndarray, rank: int, n_draws: int) -> None:
+    """For what curves need beyond the design, which the cohort has checked."""
+    (n, n_times), seen, layout = values.shape, ~np.isnan(values), catalog.layout
+    n_incomplete = np.count_nonzero(~seen.all(axis=1))
+    table = 50 * values.size + 250 * seen.sum()  # each observed cell gets a label
+    gaps = 8 * rank**2 * (5 * n_incomplete + n_times * bool(n_incomplete))
+    gaps += catalog.study.has_kinship * 24 * n_incomplete * n
+    search = len(catalog) * 150 + len(layout.sources.factors) * 16 * rank
+    draws = 3 * 8 * n_draws * rank * (rank + _TYPICAL_SLOTS * layout.width)
+    require_memory(
+        table + gaps + search + draws,
+        f"A time course of {n:,} individuals at {n_times:,} times",
+        "Merge nearby times, or use fewer draws (draws=, --draws) or SNPs (region=, --region).",
+    )
 
 
 def _known_covariance(matrix: np.ndarray, n_times: int, columns: np.ndarray) -> np.ndarray:

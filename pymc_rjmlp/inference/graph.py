@@ -101,13 +101,8 @@ class Call(Op):
         ndim: int,
         smooth: tuple[str, ...] = (),
     ) -> None:
-        self.method, self.names, self.dtype, self.ndim, self.smooth = (
-            method,
-            names,
-            dtype,
-            ndim,
-            smooth,
-        )
+        self.method, self.names, self.smooth = method, names, smooth
+        self.dtype, self.ndim = dtype, ndim
 
     def make_node(self, *inputs: Variable) -> Apply:
         output = pt.tensor(dtype=self.dtype, shape=(None,) * self.ndim)

@@ -93,9 +93,8 @@ class StructurePrior(Law):
         self, transcript_weights: Any = None, pattern_weights: Any = None
     ) -> tuple[list[Weights], list[PoolPrior]]:
         caps, weights = self.caps, list(self._weights)
-        for t, own in enumerate(weights):
-            if transcript_weights is None and pattern_weights is None:
-                break
+        is_reweighted = transcript_weights is not None or pattern_weights is not None
+        for t, own in enumerate(weights if is_reweighted else ()):
             log_candidate = np.full(self.catalog.n_candidates, -np.inf)
             log_candidate[own.candidates] = own.log_candidate
             log_pattern = own.log_within
@@ -190,11 +189,8 @@ class StructurePrior(Law):
         self, seed: Any, patterns: np.ndarray, **params: Any
     ) -> dict[str, Any]:
         """With respect to each parameter: that of its logarithm, divided by the parameter."""
-        n_pools, n_traits, candidate = (
-            len(self.pools),
-            len(self.traits),
-            self.catalog.layout.candidate,
-        )
+        n_pools, n_traits = len(self.pools), len(self.traits)
+        candidate = self.catalog.layout.candidate
         shapes = {
             "rate": (n_pools,),
             "size_prior": (n_pools, np.shape(params.get("size_prior", [0]))[-1]),

@@ -65,6 +65,14 @@ def mean_curve(values: np.ndarray, times: np.ndarray) -> np.ndarray:
     return Chebyshev.fit(times, means, degree, w=np.sqrt(counts))(times)
 
 
+def variance_about(values: np.ndarray, mean: np.ndarray) -> float:
+    """The variance of the observed cells about the mean curve, which scales every prior."""
+    variance = float(np.nanmean((values - mean) ** 2))
+    if not variance > 1e-24 * np.nanmean(values**2):
+        raise ValueError("The curves do not differ between individuals. Check the values.")
+    return variance
+
+
 def offset_curve(mean: np.ndarray, basis: Basis) -> np.ndarray:
     """What to subtract from the data: the level of ``mean``, and all of it outside the basis."""
     inside = np.linalg.lstsq(basis.matrix, mean - mean.mean())[0]

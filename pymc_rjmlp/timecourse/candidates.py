@@ -1,10 +1,8 @@
 """The patterns on offer to forward selection: their columns, their prior and a quick scan."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pymc_rjmlp.timecourse.hyperparameters import (
     CurvePriors,
@@ -22,60 +20,31 @@ SCAN_MAGNITUDES = (0.004, 0.06)
 class Candidates:
     """Patterns, each a group of columns, of which a transcript can have one selected.
 
-    ``columns(indices)`` gives those columns as rows, indices × individuals. ``patterns``
-    lists each pattern's column indices, or is a count of single columns. By default each
-    pattern is its own transcript, and transcripts weigh the same. ``log_weights`` has an
-    entry per pattern: its transcript's weight times its share within the transcript.
+    ``values(columns)`` gives columns × individuals, and pattern p has the columns
+    ``column[start[p]:start[p+1]]``. ``transcripts`` and ``log_weights`` have an entry per
+    pattern; the weight is its transcript's times its share within the transcript.
     """
 
     def __init__(
         self,
-        columns: Callable[[np.ndarray], np.ndarray],
-        patterns: int | Sequence[Any],
-        transcripts: ArrayLike | None = None,
-        log_weights: ArrayLike | None = None,
+        values: Callable[[np.ndarray], np.ndarray],
+        start: np.ndarray,
+        column: np.ndarray,
+        transcripts: np.ndarray,
+        log_weights: np.ndarray,
     ) -> None:
-        self.columns = columns
-        if isinstance(patterns, int | np.integer):
-            self._widths, self._indices = np.ones(patterns, int), np.arange(patterns)
-        else:
-            self._widths = np.array([len(pattern) for pattern in patterns], int)
-            self._indices = np.array([index for pattern in patterns for index in pattern], int)
-        if not self._widths.all():
-            raise ValueError(f"Pattern {self._widths.argmin()} has no columns. Leave it out.")
-        self._starts = np.cumsum(self._widths) - self._widths
-        labels = np.arange(len(self)) if transcripts is None else np.asarray(transcripts)
-        _, self._owners, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        self._log_weights = (
-            -np.log(sizes)[self._owners] if log_weights is None else np.asarray(log_weights, float)
-        )
-        for name, array in (("transcripts", labels), ("log_weights", self._log_weights)):
-            if array.shape != (len(self),):
-                raise ValueError(
-                    f"{name} has shape {array.shape}. Give one entry to each of the "
-                    f"{len(self)} patterns."
-                )
-        if not (self._log_weights < np.inf).all():
-            raise ValueError("log_weights holds NaN or +inf. Use -inf to rule a pattern out.")
-        self._log_totals = np.full(len(sizes), -np.inf)
-        np.logaddexp.at(self._log_totals, self._owners, self._log_weights)
+        self._values, self._start, self._column = values, start, column
+        self._widths, self._log_weights = np.diff(start), log_weights
+        distinct, self._owners = np.unique(transcripts, return_inverse=True)
+        self._log_totals = np.full(len(distinct), -np.inf)
+        np.logaddexp.at(self._log_totals, self._owners, log_weights)
 
     def __len__(self) -> int:
         return len(self._widths)
 
-    def indices(self, pattern: int) -> np.ndarray:
-        return self._indices[self._starts[pattern] :][: self._widths[pattern]]
-
-    def read(self, indices: np.ndarray, n: int) -> np.ndarray:
-        block = np.asarray(self.columns(indices), float)
-        if block.shape != (len(indices), n):
-            raise ValueError(
-                f"columns gave shape {block.shape}, not {(len(indices), n)}. Return a row per "
-                "index, with an entry per individual."
-            )
-        if not (finite := np.isfinite(block.sum(axis=1))).all():
-            raise ValueError(f"Column {indices[finite.argmin()]} is not finite. Fill its gaps.")
-        return block
+    def read(self, pattern: int) -> np.ndarray:
+        """A pattern's columns × individuals."""
+        return self._values(self._column[self._start[pattern] : self._start[pattern + 1]])
 
     def log_prior_odds(self, selected: Sequence[int], log_odds: float | None) -> np.ndarray:
         """The change in log prior from adding each pattern to ``selected``.
@@ -122,7 +91,7 @@ class Candidates:
         for patterns, indices in self._chunks(n):
             distinct, places = np.unique(indices, return_inverse=True)
             places = places.reshape(indices.shape)
-            x = standardise(self.read(distinct, n))[0]
+            x = standardise(self._values(distinct))[0]
             white = likelihood.whiten(x)
             slopes = white @ solver
             score = (x @ scores - slopes @ design_scores)[places]
@@ -142,7 +111,7 @@ class Candidates:
         for width in np.unique(self._widths):
             alike, size = np.flatnonzero(self._widths == width), max(1, CHUNK_CELLS // (n * width))
             for patterns in np.split(alike, range(size, len(alike), size)):
-                yield patterns, self._indices[self._starts[patterns, None] + np.arange(width)]
+                yield patterns, self._column[self._start[patterns, None] + np.arange(width)]
 
 
 def standardise(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

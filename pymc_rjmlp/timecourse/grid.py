@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_rjmlp.timecourse.hyperparameters import KERNELS
-from pymc_rjmlp.timecourse.visits import FLOOR, Observations
+from pymc_rjmlp.timecourse.covariance import KERNELS
+from pymc_rjmlp.timecourse.residuals import FLOOR
+from pymc_rjmlp.timecourse.visits import Observations
 
 # Length-scales are shares of the time span, and magnitudes shares of the trait's variance.
 LENGTH_SCALES = 2.0 ** np.arange(-3, 2)
 MAGNITUDES = 0.0025 * 2.0 ** np.arange(8)
-CEILING = 1.0
 
 
 class Grid(NamedTuple):
@@ -44,7 +44,6 @@ def new_grid(
     shapes = [data.on_basis(KERNELS[kernel](times, length_scale=scale)) for scale in length_scales]
     priors = np.array(shapes)[:, None] * (variance * magnitudes)[:, None, None]
     if ceiling is not None:
-        ceiling = CEILING * ceiling
         priors = ceiling @ np.linalg.solve(
             priors + ceiling + FLOOR**1.5 * variance * identity, priors
         )

@@ -1,22 +1,14 @@
 """Empirical Bayes for the magnitude and length-scale of a curve's prior."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
 from pymc_rjmlp.timecourse.basis import Basis
-from pymc_rjmlp.timecourse.covariance import matern, pspline
+from pymc_rjmlp.timecourse.covariance import KERNELS
 from pymc_rjmlp.timecourse.posterior import covariance_root
 
-KERNELS: dict[str, Callable[..., np.ndarray]] = {
-    "matern12": partial(matern, smoothness=0.5),
-    "matern32": partial(matern, smoothness=1.5),
-    "matern52": partial(matern, smoothness=2.5),
-    "pspline": pspline,
-}
 # Length-scales are shares of the time span, and magnitudes shares of the trait's variance.
 LENGTH_SCALES = 2.0 ** np.arange(-6, 3.1, 0.5)
 MAGNITUDES = 2.0 ** np.arange(-20, 24.1, 0.25)

@@ -11,6 +11,7 @@ from pymc_rjmlp.timecourse.basis import (
     mean_curve,
     offset_curve,
     supported_rank,
+    variance_about,
 )
 from pymc_rjmlp.timecourse.candidates import standardise
 from pymc_rjmlp.timecourse.hyperparameters import CurvePriors, Evidence, Hyperparameters
@@ -52,9 +53,7 @@ class CurveModel:
         rank = supported_rank(~np.isnan(values)) if residuals == "unstructured" else MAX_TIMES
         basis, mean = eigenbasis(times, rank), mean_curve(values, times)
         self.basis, self._offset = basis.matrix, offset_curve(mean, basis)
-        self._values, variance = values - self._offset, float(np.nanmean((values - mean) ** 2))
-        if not variance > 1e-24 * np.nanmean(values**2):
-            raise ValueError("The curves do not differ between individuals. Check the values.")
+        self._values, variance = values - self._offset, variance_about(values, mean)
         self.priors = CurvePriors(kernel, times, basis, variance)
         self._unstructured: noise.Unstructured | None = None
         self._related = None
@@ -165,7 +164,7 @@ class CurveModel:
         return State(h, residual, likelihood, self._condition(likelihood))
 
     def _covariance(self, errors: np.ndarray) -> np.ndarray:
-        floor = 1e-8 * self.priors.variance
+        floor = noise.FLOOR * self.priors.variance
         if self._residuals == "independent":
             return noise.fit_independent(errors, floor)
         if self._residuals == "ar1":

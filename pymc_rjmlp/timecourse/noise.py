@@ -8,8 +8,8 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from pymc_rjmlp.timecourse.residuals import RIDGE
-from pymc_rjmlp.timecourse.visits import FLOOR, Observations
+from pymc_rjmlp.timecourse.residuals import FLOOR, RIDGE
+from pymc_rjmlp.timecourse.visits import Observations
 
 # Times over which an AR(1) correlation falls to 1/e, as shares of the study's span.
 DECAY_TIMES = 2.0 ** np.arange(-10, 10.1, 0.125)

@@ -32,10 +32,8 @@ class HotProducts:
             return
         columns = np.unique(design.layout.columns_of(hot, design.width))
         columns = columns[columns >= 0][: _MAX_CELLS // self._table.shape[1]]
-        table, known = (
-            np.empty((len(columns), self._table.shape[1])),
-            np.isin(columns, self._columns),
-        )
+        table = np.empty((len(columns), self._table.shape[1]))
+        known = np.isin(columns, self._columns)
         table[known] = self._table[np.searchsorted(self._columns, columns[known])]
         new = np.flatnonzero(~known)
         for block in np.split(new, range(_BLOCK, len(new), _BLOCK)):

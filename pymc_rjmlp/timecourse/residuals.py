@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
+RESIDUALS = ("unstructured", "independent", "ar1")
+FLOOR = 1e-8  # the usual ``floor``, as a share of the trait's variance
 MAX_ITERATIONS = 60
 TOLERANCE = 2e-3
 RIDGE = 1e-3

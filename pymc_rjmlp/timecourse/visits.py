@@ -14,10 +14,9 @@ Gibbs sampler that imputes it forgets its past sooner.
 import numpy as np
 
 from pymc_rjmlp.kernels.jit import kernel
-from pymc_rjmlp.timecourse.basis import Basis, eigenbasis, mean_curve
-from pymc_rjmlp.timecourse.residuals import Visits, fit_unstructured
+from pymc_rjmlp.timecourse.basis import Basis, eigenbasis, mean_curve, variance_about
+from pymc_rjmlp.timecourse.residuals import FLOOR, Visits, fit_unstructured
 
-FLOOR = 1e-8
 _SLACK = 1e-6  # keeps I − Φ_o Φ_o' invertible
 
 
@@ -36,9 +35,7 @@ class Observations:
         self.incomplete = np.flatnonzero(self.observed & (counts < len(times)))
         self.excess = np.zeros(len(values))
         mean = mean_curve(values[self.observed], times)
-        self.variance = float(np.nanmean((values - mean) ** 2))
-        if not self.variance > 1e-24 * np.nanmean(values**2):
-            raise ValueError("The curves do not differ between individuals. Check the values.")
+        self.variance = variance_about(values, mean)
         self.rank = r = smooth.matrix.shape[1]
         self.is_projected = r < len(times)
         self.basis, triangle = smooth.matrix, np.eye(r)

@@ -234,3 +234,36 @@ def test_tables_that_are_no_time_course_are_refused():
         fit(x, y.iloc[:, :1])
     with pytest.raises(ValueError, match="do not differ"):
         fit(x, 0 * y + TIMES)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"kernel": "rbf"}, "kernel is 'rbf'"),
+        ({"residuals": "ar2"}, "residuals is 'ar2'"),
+        ({"residuals": np.eye(8)}, "matrix of residuals"),
+        ({"pi": 1}, "pi is 1"),
+        ({"max_active": -1}, "max_active is -1"),
+    ],
+)
+def test_forward_selection_names_a_bad_option(options, message):
+    with pytest.raises(ValueError, match=message):
+        fit(*make(), method="stepwise", **options)
+
+
+@pytest.mark.parametrize("method", ["mcmc", "stepwise"])
+def test_a_fit_beyond_the_memory_is_refused(method, monkeypatch):
+    monkeypatch.setattr("pymc_rjmlp.data.memory.available_memory", lambda: 2e8)
+    with pytest.raises(ValueError, match=r"240 individuals at 8 times needs.*fewer draws"):
+        fit(*make(), method=method, draws=10**5)
+    if method == "stepwise":
+        with pytest.raises(ValueError, match="Forward selection at 3,000 times needs"):
+            fit(*make(40, np.arange(3000.0)), method=method)
+
+
+def test_a_model_with_curves_draws_itself():
+    x, y, _ = make()
+    with pm.Model() as model:
+        catalog = rj.Catalog.from_snps(rj.Study(x, y, kinship="none"))
+        rj.CurveRegression("y", rj.Patterns("patterns", catalog))
+    assert "y_covariance -> y" in pm.model_to_graphviz(model).source

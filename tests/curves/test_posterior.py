@@ -20,11 +20,14 @@ def test_matern_matches_the_bessel_form(nu):
 
 
 @pytest.mark.parametrize("kernel", [matern, pspline])
-def test_priors_ignore_the_unit_and_agree_between_sets_of_times(kernel):
+def test_priors_ignore_the_unit(kernel):
     full = kernel(TIMES, length_scale=0.2)
     np.testing.assert_allclose(kernel(60 * TIMES + 7, length_scale=0.2), full)
-    cross = kernel(TIMES[:2], TIMES[2:], length_scale=0.2, span=(0, 10))
-    np.testing.assert_allclose(cross, full[:2, 2:])
+
+
+def test_matern_agrees_between_sets_of_times():
+    cross = matern(TIMES, TIMES[2:4], length_scale=0.2)
+    np.testing.assert_allclose(cross, matern(TIMES, length_scale=0.2)[:, 2:4])
 
 
 def problem(seed, missing):

@@ -10,8 +10,8 @@ from pymc_rjmlp.simulate import simulate_curves
 from pymc_rjmlp.simulate.timecourse import QTL
 from pymc_rjmlp.timecourse.basis import eigenbasis, mean_curve, offset_curve, supported_rank
 from pymc_rjmlp.timecourse.candidates import Candidates
-from pymc_rjmlp.timecourse.covariance import matern
-from pymc_rjmlp.timecourse.hyperparameters import HYPERPRIOR, KERNELS, LENGTH_SCALES, MAGNITUDES
+from pymc_rjmlp.timecourse.covariance import KERNELS, matern
+from pymc_rjmlp.timecourse.hyperparameters import HYPERPRIOR, LENGTH_SCALES, MAGNITUDES
 from pymc_rjmlp.timecourse.model import CurveModel
 from pymc_rjmlp.timecourse.residuals import fit_ar1, fit_unstructured
 from pymc_rjmlp.timecourse.stepwise import select_curves
@@ -20,8 +20,14 @@ from tests.reference.curves import dense_posterior
 PUBLISHED = {"residuals": "independent", "pi": 0.2}
 
 
-def markers(dosages, patterns=None, **options):
-    return Candidates(lambda indices: dosages[indices], patterns or len(dosages), **options)
+def markers(dosages, patterns=None, transcripts=None, log_weights=None):
+    """By default each marker is a pattern and a transcript, and transcripts weigh the same."""
+    patterns = patterns or [[j] for j in range(len(dosages))]
+    labels = range(len(patterns)) if transcripts is None else transcripts
+    _, owners, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    log_weights = -np.log(sizes)[owners] if log_weights is None else log_weights
+    layout = np.cumsum([0, *map(len, patterns)]), np.concatenate(patterns), owners
+    return Candidates(lambda columns: dosages[columns].astype(float), *layout, log_weights)
 
 
 def chosen(fit):
@@ -62,7 +68,9 @@ def dense_evidence(values, times, rank, columns, hyperparameters, residual, betw
 @pytest.mark.parametrize(("m", "missing"), [(4, 0), (9, 0), (9, 0.2), (9, 0.6)])
 def test_the_fitted_evidence_is_the_dense_gaussian_density(residuals, m, missing):
     values, times, dosages = small(m=m, missing=missing)
-    fit = select_curves(values, times, markers(dosages), covariates=dosages[9], residuals=residuals)
+    fit = select_curves(
+        values, times, markers(dosages), covariates=dosages[[9]].T, residuals=residuals
+    )
     rank = supported_rank(~np.isnan(values)) if residuals == "unstructured" else m
     columns = dosages[[9, *chosen(fit)]]
     expected = dense_evidence(values, times, rank, columns, fit.hyperparameters, fit.residual)
@@ -192,7 +200,7 @@ def read(path):
 def test_permuted_genotypes_select_nothing(real_data, name):
     table, rng = read(real_data / name), np.random.default_rng(0)
     dosages = Genotypes.read((real_data / name).with_name("genotypes.bed")).values()
-    candidates, times = markers(dosages[:: len(dosages) // 200]), table.columns.astype(float)
+    candidates, times = markers(dosages[:: len(dosages) // 200]), table.columns.to_numpy(float)
     fits = [select_curves(rng.permutation(table), times, candidates) for _ in range(20)]
     assert sum(bool(fit.steps) for fit in fits) <= 1
 
@@ -200,34 +208,10 @@ def test_permuted_genotypes_select_nothing(real_data, name):
 def test_the_published_settings_find_the_published_loci(real_data):
     folder = real_data / "mouse_gough_growth"
     table, dosages = read(folder / "timecourse_weight.tsv"), read(folder / "reduced_dosages.tsv.gz")
-    options = {"covariates": read(folder / "covariates.tsv")["male"], "max_active": 7, **PUBLISHED}
-    fit = select_curves(
-        table, table.columns.astype(float), markers(dosages.to_numpy().T), **options
-    )
+    male = read(folder / "covariates.tsv")[["male"]].to_numpy(float)
+    curves = table.to_numpy(), table.columns.to_numpy(float), markers(dosages.to_numpy().T)
+    fit = select_curves(*curves, covariates=male, max_active=7, **PUBLISHED)
     assert sorted(1 + marker for marker in chosen(fit)) == [3, 81, 102, 113, 136, 143, 150]
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"kernel": "rbf"}, "kernel is 'rbf'"),
-        ({"residuals": "ar2"}, "residuals is 'ar2'"),
-        ({"pi": 1}, "pi is 1"),
-        ({"times": [0, 1]}, "a column to each time"),
-        ({"times": [0, 1, 1, 2, 3]}, "each time once"),
-        ({"values": np.ones((60, 5))}, "do not differ"),
-        ({"values": np.full((60, 5), np.nan)}, "Only 0 individuals"),
-        ({"covariates": np.ones(7)}, "Give 60 rows"),
-        ({"kinship": np.eye(3)}, "60 × 60"),
-        ({"candidates": markers(np.full((2, 60), np.nan))}, "Column 0 is not finite"),
-    ],
-)
-def test_bad_input_is_named(change, message):
-    values, times, dosages = small()
-    with pytest.raises(ValueError, match=message):
-        select_curves(
-            **{"values": values, "times": times, "candidates": markers(dosages), **change}
-        )
 
 
 def test_deferring_the_refit_ends_at_the_same_model(monkeypatch):

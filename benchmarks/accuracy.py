@@ -31,7 +31,9 @@ SHARES = {
     **{"random": 1, "adding": 0.25, "masking": 0.25, "null": 0.5, "null-heavy": 0.25},
     **{"small": 0.25, "heavy": 0.25, "transcripts": 0.5},
 }
-METHODS = ("rjmlp", "susie", "susie-refine")
+# Our defaults, then g fixed as a multiple of the number of individuals.
+OURS = {"rjmlp": None, "g=n": 1.0, "g=n/10": 0.1}
+METHODS = (*OURS, "susie", "susie-refine")
 BINS = [0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0]
 LOCUS_SNPS, SMALL_SAMPLE, N_GENES = 1000, 80, 40
 
@@ -88,9 +90,9 @@ def make_study(x, traits):
     return rj.Study(genotypes, phenotypes, kinship="none")
 
 
-def run_rjmlp(catalog, level, n_candidates, truths, args):
+def run_rjmlp(catalog, level, n_candidates, truths, args, g=None):
     """Candidates are named by a letter and their number."""
-    idata = rj.fit(catalog, random_seed=args.seed, cores=args.cores, progressbar=False)
+    idata = rj.fit(catalog, g=g, random_seed=args.seed, cores=args.cores, progressbar=False)
     pips, sets = rj.inclusion(idata, level), rj.credible_sets(idata).query("level == @level")
     for row, causal in zip(rj.diagnose(idata).itertuples(), truths, strict=True):
         own, pip = pips[pips["trait"] == row.trait], np.zeros(n_candidates)
@@ -151,9 +153,9 @@ def run_design(design, locus, n_loci, x, args):
         return
     traits, truths = zip(*(simulate(design, x, own) for own in streams), strict=True)
     for method in args.methods:
-        if method == "rjmlp":
-            catalog = rj.Catalog.from_snps(make_study(x, traits))
-            yield method, run_rjmlp(catalog, "snp", x.shape[1], truths, args)
+        if method in OURS:
+            catalog, g = rj.Catalog.from_snps(make_study(x, traits)), OURS[method]
+            yield method, run_rjmlp(catalog, "snp", x.shape[1], truths, args, g and g * len(x))
         elif method == "susie" or design in list(SHARES)[:3]:
             yield method, run_susie(x, traits, truths, method == "susie-refine", args)
 
@@ -201,7 +203,7 @@ def parse_arguments():
     parser.add_argument("--data", type=Path, default=os.environ.get("RJMLP_DATA"))
     parser.add_argument("--traits", type=int, default=200)
     parser.add_argument("--loci", type=int, default=5)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--cores", type=int)
     parser.add_argument("--rscript", default=shutil.which("Rscript"))
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "rjmlp-accuracy")
@@ -213,7 +215,7 @@ def parse_arguments():
         parser.error(f"{min(unknown)!r} is no design or method. See --help.")
     if args.data is None:
         parser.error("give the folder of data sets with --data or RJMLP_DATA.")
-    if args.rscript is None and args.methods != ["rjmlp"]:
+    if args.rscript is None and set(args.methods) - set(OURS):
         parser.error("Rscript is not on PATH. Give --rscript, or --methods rjmlp.")
     return args
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pymc_rjmlp.data.genotypes import Genotypes
 
-SETS = {"locus": "human_n3finemapping", "mice": "mouse_hs1940"}
+SETS = {"locus": "human_n3finemapping", "chr22": "human_geuvadis_chr22", "mice": "mouse_hs1940"}
 
 
 def add_data_option(parser):
@@ -16,9 +16,12 @@ def add_data_option(parser):
     parser.add_argument("--data", type=Path, default=default, required=default is None)
 
 
-def load(data, name):
-    """The SNPs of a data set that vary."""
+def load(data, name, seed=0):
+    """The SNPs of a data set that vary; of chromosome 22, a random cut of 1,000."""
     genotypes = Genotypes.read(data / SETS[name] / "genotypes.bed")
+    if name == "chr22":
+        start = np.random.default_rng(seed).integers(genotypes.n_snps - 1000)
+        genotypes = genotypes.take(snps=np.arange(start, start + 1000))
     return genotypes.take(snps=np.flatnonzero(genotypes.values().std(axis=1) > 0))
 
 

@@ -8,6 +8,7 @@ jobs that run the command.
 
 import argparse
 import multiprocessing
+import os
 import resource
 import subprocess
 import sys
@@ -73,6 +74,28 @@ def transcripts(data):
     return rj.Catalog.read(rj.Study(made, trait, kinship="none"), table)
 
 
+def gain_over_uniform(data, scratch):
+    """Each kind's largest error against a long informed run. Error is taken to fall as 1/√time."""
+    catalog = transcripts(data)
+
+    def fit(**options):
+        start = time.process_time()
+        idata = rj.fit(catalog, cores=1, **QUIET | options)
+        pip = rj.inclusion(idata, "pattern").groupby(["transcript", "snps"])["pip"].sum()
+        return time.process_time() - start, pip
+
+    def run():
+        reference, results = fit(draws=4000, precision=0.002, random_seed=2)[1], []
+        for options in ({}, {"proposals": "uniform", "draws": 4000, "tune": 1000}):
+            spent, pip = fit(**options)
+            error = pip.sub(reference, fill_value=0).abs().max()
+            results.append(f"{spent:.1f} s to {error:.3f}")
+        needed = spent * max(error / 0.02, 1) ** 2
+        return f"informed {results[0]}; uniform {results[1]}, so {needed:.0f} s to 0.02"
+
+    return run
+
+
 def pairs(n_snps):
     def make(data):
         made = simulate.simulate_study(900, n_snps, 5, 1, seed=3).genotypes
@@ -102,10 +125,9 @@ def by_hand(kinship, nuts):
     return job
 
 
-def command(*arguments):
-    done = subprocess.run(
-        [sys.executable, "-m", "pymc_rjmlp", *map(str, arguments)], capture_output=True
-    )
+def command(*arguments, **environment):
+    line = [sys.executable, "-m", "pymc_rjmlp", *map(str, arguments)]
+    done = subprocess.run(line, capture_output=True, env=os.environ | environment)
     return f"exit status {done.returncode}"
 
 
@@ -132,7 +154,14 @@ def many_traits(data, scratch):
     folder = data / "yeast_byxrm"
     table = pd.read_csv(folder / "expression.tsv.gz", sep="\t", dtype={"id": str})
     table.iloc[:, :1001].to_csv(scratch / "traits.tsv", sep="\t", index=False)
-    return fit_command(folder, scratch, phenotypes=scratch / "traits.tsv")
+    run = fit_command(folder, scratch, phenotypes=scratch / "traits.tsv")
+
+    def converged():
+        table = pd.read_csv(scratch / "out" / "diagnostics.tsv", sep="\t")
+        n_rough = sum(table["max_mcse"] > 0.02)
+        return f"{table['converged'].sum()} converged, {n_rough} with mcse > 0.02"
+
+    return lambda: f"{run()}, {converged()}"
 
 
 def after_the_fit(data, scratch):
@@ -153,6 +182,9 @@ def reader(name):
 JOBS = {
     "help": lambda data, scratch: lambda: command("--help"),
     "demo": lambda data, scratch: lambda: command("demo", "--out", scratch / "out"),
+    "first-demo": lambda data, scratch: (
+        lambda: command("demo", "--out", scratch / "out", NUMBA_CACHE_DIR=str(scratch / "cache"))
+    ),
     **{f"read-{kind}": reader(f"slice.{kind}") for kind in ("bed", "pgen", "vcf.gz", "raw")},
     "small": fit_job(simulated("locus", 2, 0.1)),
     "50-signals": fit_job(simulated("mice", 50, 0.8)),
@@ -163,7 +195,7 @@ JOBS = {
     "mice-command": lambda data, scratch: fit_command(data / "mouse_hs1940", scratch),
     "report-and-predict": after_the_fit,
     "transcripts": fit_job(transcripts),
-    "transcripts-uniform": fit_job(transcripts, proposals="uniform", max_effort=1),
+    "transcripts-uniform": gain_over_uniform,
     "pairs-200": fit_job(pairs(200)),
     "pairs-2000": fit_job(pairs(2000)),
     "1000-traits": many_traits,

@@ -103,15 +103,15 @@ def race(name, run, first, seconds):
 
 
 def compare(name, options, seed):
-    genotypes = problems.load(options.data, name)
+    genotypes = problems.load(options.data, name, seed)
     traits = problems.fresh_traits(genotypes, options.traits[name], seed)
-    # The locus's traits go in one call; each trait of the mice is a call of its own.
-    calls = [traits] if name == "locus" else [traits[[trait]] for trait in traits]
+    # A locus's traits go in one call; each trait of the mice is a call of its own.
+    calls = [traits[[trait]] for trait in traits] if name == "mice" else [traits]
     ours(genotypes, traits.iloc[:, :1], 0, draws=10)
     first = None
     for own in calls:
         susie, _ = in_r(options.rscript, "susie", genotypes, own)
-        reference = ours(genotypes, own, 99, draws=2000, precision=0.003)[1]
+        reference = ours(genotypes, own, 99, draws=2000, tune=200, precision=0.003, max_effort=8)[1]
         runs = [ours(genotypes, own, seed) for seed in (1, 2, 3)]
         spent = np.median([spent for spent, _ in runs])
         errors = np.median([np.abs(pip - reference).max(axis=1) for _, pip in runs], axis=0)
@@ -121,7 +121,8 @@ def compare(name, options, seed):
     if not options.peers:
         return []
     one = traits.iloc[:, :1]
-    spent, pip = ours(genotypes, one, 1)
+    runs = [ours(genotypes, one, seed) for seed in (1, 2, 3)]
+    spent, error = np.median([(spent, np.abs(pip - first).max()) for spent, pip in runs], axis=0)
     peers = [
         (
             "BoomSpikeSlab",
@@ -131,7 +132,7 @@ def compare(name, options, seed):
         ("GEMMA BSLMM", lambda n, seed: gemma(genotypes, one, n, seed), 5000),
         ("stock PyMC", lambda n, seed: stock_pymc(genotypes, one, n, seed), 10),
     ]
-    results = [("pymc-rjmlp", [(spent, np.abs(pip - first).max())], spent)]
+    results = [("pymc-rjmlp", [(spent, error)], spent)]
     for peer in peers:
         results.append(race(*peer, options.seconds))
         label, points, needed = results[-1]
@@ -171,7 +172,7 @@ if __name__ == "__main__":
     parser.add_argument("--peers", action="store_true")
     parser.add_argument("--seconds", type=float, default=20, help="of each peer's long run")
     parser.add_argument("--plot", type=Path)
-    parser.set_defaults(traits={"locus": 30, "mice": 3})
+    parser.set_defaults(traits={"locus": 30, "chr22": 30, "mice": 3})
     options = parser.parse_args()
     print(f"Traits from seed {options.seed}.\n")
     print(

@@ -67,8 +67,8 @@ def fit(
         A trait is sampled again, with more moves per draw, while the Monte Carlo error of any of
         its inclusion probabilities is above this.
     max_effort
-        The budget: the largest factor by which that multiplies the moves of an ordinary fit, which
-        takes a second or two. A trait that was costly from the start gets the same ceiling.
+        The budget for such a round, in ordinary fits of data of this size. The default allows from
+        2 seconds for a locus to half a minute for a genome, and 1 allows no further round.
     random_seed
         A whole number or a NumPy generator. Without one, a seed is drawn and stored in the result.
     cores

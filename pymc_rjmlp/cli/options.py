@@ -71,7 +71,7 @@ OPTIONS: dict[str, Options] = {
     "draws": _count("draws kept per chain (default: 250)"),
     "tune": _count("draws discarded per chain (default: 50)"),
     "precision": _number("the Monte Carlo error of a pip to aim for (default: 0.0075)"),
-    "max_effort": _number("the most that moves are multiplied by to reach it (default: 32)"),
+    "max_effort": _number("the budget for reaching it, in ordinary fits (default: 32)"),
     "cores": _count("the most cores to use; by default all, where they help"),
     "random_seed": _count("makes the run repeatable"),
     "scheduler": _value(str, "ADDRESS", "fit the traits on this Dask cluster"),

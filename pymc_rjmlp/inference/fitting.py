@@ -12,13 +12,12 @@ from pymc_rjmlp.data.catalog import Catalog
 from pymc_rjmlp.data.targets import Cohorts
 from pymc_rjmlp.inference.annotation import annotate
 from pymc_rjmlp.inference.distributions import Patterns, add_regression
+from pymc_rjmlp.inference.rounds import Retry, budget, next_sweeps, shortfalls
 from pymc_rjmlp.inference.step import ReversibleJump
 from pymc_rjmlp.summaries.combine import combine
 from pymc_rjmlp.summaries.store import Fit
 
 _MAX_ROUNDS = 6
-# Work per draw that takes a second or two in all. `max_effort` multiplies no more than this.
-_ORDINARY_WORK = 4e5
 
 
 @dataclass(frozen=True)
@@ -71,57 +70,39 @@ def fit_traits(
     depends on its own data alone. `build(catalog, settings, slots)` makes the model.
     """
     fits: list[Any] = []
-    traits: list[str] = []
     slots: dict[str, int] = {}
-    budget: dict[str, float] = {}
-    step: dict[str, Any] = {"proposals": settings.proposals, "min_sweeps": {}, "earlier": {}}
+    retries: dict[str, Retry] = {}
+    n_values = len(catalog.study.traits) if catalog.study.is_timecourse else 1
     build = build or partial(_default_model, Cohorts(catalog))
     model = build(catalog, settings, slots)
     for turn in range(_MAX_ROUNDS):
         with model:
-            idata = _sample(model, settings, turn, step, cores, progressbar)
+            idata = _sample(model, settings, turn, retries, cores, progressbar)
             if fits and _is_cut_short(idata, settings):
                 break
             fits.append(annotate(idata, settings=_plain(asdict(settings))))
-        fit = Fit(idata)
-        table, traits = fit.table("traits").set_index("trait"), traits or fit.traits
+        fit, again = Fit(idata), []
+        table, patterns = fit.table("traits"), fit.table("patterns")
+        table = table.assign(shortfall=shortfalls(fit, settings.precision))
         if settings.pooled:
-            table = table.assign(mcse=table["mcse"].max(), filled=table["filled"].any())
-        again = []
-        for trait, row in table.to_dict("index").items():
-            cheapness = min(1.0, _ORDINARY_WORK / max(row["work"], 1.0))
-            most = budget.setdefault(trait, settings.max_effort * cheapness * row["sweeps"])
+            table = table.assign(**table[["shortfall", "filled", "n", "work"]].max())
+        for row in table.to_dict("records"):
+            trait, n_cells = row["trait"], row["n"] * n_values * len(catalog)
+            last = retries.get(trait) or Retry((), 1, budget(row, n_cells, settings.max_effort))
             if row["filled"]:
-                slots[trait] = 3 * row["slots"]
-            elif sweeps := _next_sweeps(
-                row["sweeps"], row["mcse"] / settings.precision, most, turn
-            ):
-                step["min_sweeps"][trait] = sweeps
-            else:
+                slots[trait], sweeps = 3 * row["slots"], last.sweeps
+            elif not (sweeps := next_sweeps(row, row["shortfall"], last.max_work, turn)):
                 continue
             again.append(trait)
-            patterns = fit.table("patterns")
-            step["earlier"].setdefault(trait, []).append(patterns[patterns["trait"] == trait])
+            runs = *last.runs, patterns[patterns["trait"] == trait]
+            retries[trait] = Retry(runs, sweeps, last.max_work)
         if not again or _is_cut_short(idata, settings):
             break
         if len(again) < len(table):
             catalog = catalog.select(again)
         if len(again) < len(table) or table["filled"].any():
             model = build(catalog, settings, slots)
-    return combine(fits, traits)
-
-
-def _next_sweeps(sweeps: int, shortfall: float, most: float, turn: int) -> int:
-    """Sweeps per draw for another round, or 0 if it is not needed or cannot succeed.
-
-    They grow in steps, because knowing every chain's modes often does more than moves do. For the
-    same reason a trait that seems far beyond the budget still gets a round or two.
-    """
-    needed = sweeps * shortfall**2
-    if shortfall <= 1 or sweeps >= most or (turn > 0 and needed > (8 if turn == 1 else 2) * most):
-        return 0
-    step = 1.3 if turn == 0 or needed > 8 * most else 3
-    return int(np.ceil(min(1.5 * needed, step * sweeps, most)))
+    return combine(fits, Fit(fits[0]).traits)
 
 
 def _is_cut_short(idata: Any, settings: Settings) -> bool:
@@ -130,9 +111,9 @@ def _is_cut_short(idata: Any, settings: Settings) -> bool:
 
 
 def _sample(
-    model: Any, settings: Settings, turn: int, options: Any, cores: int | None, progressbar: bool
+    model: Any, settings: Settings, turn: int, retries: Any, cores: int | None, progressbar: bool
 ) -> Any:
-    step = ReversibleJump(**options, check_room=False)
+    step = ReversibleJump(proposals=settings.proposals, retries=retries, check_room=False)
     # Every variable is stored as it is sampled, so recording a draw needs no compiled function.
     start = {
         rv.name: getattr(rv.owner.op.law, f"start_{rv.owner.op.part}")() for rv in model.free_RVs

@@ -1,7 +1,7 @@
 """The step's work on one `Patterns` variable and the regression that depends on it."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -81,22 +81,22 @@ class Runner:
         disperse = is_free and np.array_equal(given, prior.start_patterns())
         self.n_slots = given.shape[1]
         self.chains = self.new_chains(params)
-        self.samplers, least = [], self.options["min_sweeps"]
+        self.samplers = []
         self.streams: dict[Any, np.random.Generator] = {}
         for pool in prior.pools:
             names = "\0".join(prior.traits[t] for t in pool).encode()
             key = int.from_bytes(hashlib.sha256(names).digest()[:8])
             moves, *others = np.random.default_rng([entropy, key]).spawn(2 + len(pool))
             self.streams |= dict(zip([("rate", pool[0]), *pool], others, strict=True))
+            retry = self.options["retries"].get(prior.traits[pool[0]])
             sampler = self.new_sampler(
                 [self.chains[t] for t in pool],
                 np.zeros(0),
                 moves,
                 min_active=prior.min_active,
                 proposals=self.options["proposals"] if is_free else None,
-                min_sweeps=least.get(prior.traits[pool[0]], 1)
-                if isinstance(least, Mapping)
-                else least,
+                min_sweeps=retry.sweeps if retry else self.options["min_sweeps"],
+                max_work=retry.max_work if retry else np.inf,
             )
             self.samplers.append(sampler)
         self.apply(params)
@@ -128,8 +128,8 @@ class Runner:
 
     def _leads(self, t: int) -> Leads:
         """From a trait's pilot, and from earlier runs."""
-        leads = self.pilot(t).leads
-        for run in self.options["earlier"].get(self.prior.traits[t], ()):
+        leads, retry = self.pilot(t).leads, self.options["retries"].get(self.prior.traits[t])
+        for run in retry.runs if retry else ():
             leads = leads.after_run(*(run[key].to_numpy() for key in ("pattern", "pip", "mcse")))
         return leads
 

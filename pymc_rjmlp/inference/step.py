@@ -14,6 +14,7 @@ from pymc_rjmlp.inference.curve_likelihood import CurveLikelihood
 from pymc_rjmlp.inference.curve_runner import CurveRunner
 from pymc_rjmlp.inference.graph import Variable, params_of, part_of
 from pymc_rjmlp.inference.likelihood import Likelihood
+from pymc_rjmlp.inference.rounds import Retry
 from pymc_rjmlp.inference.runner import Point, Runner
 from pymc_rjmlp.inference.scalar_runner import ScalarRunner
 
@@ -35,11 +36,10 @@ class ReversibleJump(BlockedStep):
     proposals
         "informed", or "uniform" for the source report's moves. Both sample the same posterior.
     min_sweeps
-        The fewest sweeps per draw: a number, or one per trait's name. Tuning chooses as many as
-        give a Monte Carlo error of about 0.006 in 1,000 draws, but can overlook a slow mode.
-    earlier
-        By trait's name, earlier runs' tables with the columns `pattern`, `pip` and `mcse`.
-        They steer the proposals, and do not change the posterior.
+        The fewest sweeps per draw. Tuning chooses as many as give a Monte Carlo error of about
+        0.006 in 1,000 draws, but can overlook a slow mode.
+    retries
+        What `rj.fit` learned in earlier rounds, by trait. It does not change the posterior.
     check_room
         Stop with an error if a trait fills all of its slots.
     """
@@ -53,8 +53,8 @@ class ReversibleJump(BlockedStep):
         vars: Any = None,
         *,
         proposals: str = "informed",
-        min_sweeps: int | Mapping[str, int] = 1,
-        earlier: Mapping[str, Any] | None = None,
+        min_sweeps: int = 1,
+        retries: Mapping[str, Retry] | None = None,
         check_room: bool = True,
         model: Any = None,
         rng: Any = None,
@@ -68,7 +68,7 @@ class ReversibleJump(BlockedStep):
         options = {
             "proposals": proposals,
             "min_sweeps": min_sweeps,
-            "earlier": earlier or {},
+            "retries": retries or {},
             "check_room": check_room,
         }
         self.runners = _runners(model, options)

@@ -31,6 +31,7 @@ class Sampler:
 
     proposals: "informed", "uniform", or None to keep the structures fixed.
     min_sweeps: the fewest sweeps per draw, whatever tuning finds. Tuning itself takes half as many.
+    max_work: the most work per draw, which overrules that.
     """
 
     def __init__(
@@ -42,12 +43,13 @@ class Sampler:
         min_active: int = 0,
         proposals: str | None = "informed",
         min_sweeps: int = 1,
+        max_work: float = np.inf,
     ) -> None:
         self.chains, self.log_size, self.rng = chains, log_size, rng
         self.min_active, self.proposals, self.min_sweeps = min_active, proposals, min_sweeps
         self.n_sweeps = max(_LEAST_SWEEPS if proposals == "informed" else 20, min_sweeps // 2)
         self.leads = [Leads.none(len(chain.plan.place)) for chain in chains]
-        self.work_per_draw = 0.0
+        self.work_per_draw, self.max_work = 0.0, max_work
         self._choices = [list_choices(chain) for chain in chains if proposals == "uniform"]
         self._window: list[list[Draws]] = []
         self._n_tuned = self._n_plans = 0
@@ -198,9 +200,11 @@ class Sampler:
             work = np.mean([chain.block.n["effort"] for chain in self.chains]) / n_draws + 500.0
             growth = np.clip(variance / _VARIANCE_PER_DRAW, *np.divide(_WORK_PER_DRAW, work))
             before = self.n_sweeps
-            self.n_sweeps = max(self.min_sweeps, _LEAST_SWEEPS, round(before * growth))
+            wanted = max(self.min_sweeps, round(before * growth))
+            self.n_sweeps = max(int(min(wanted, before * self.max_work / work)), _LEAST_SWEEPS)
             self.work_per_draw = float(work * self.n_sweeps / before)
-        self.n_sweeps = max(self.n_sweeps, self.min_sweeps)
+        else:
+            self.n_sweeps = max(self.n_sweeps, self.min_sweeps)
         self._window.clear()
         for chain in self.chains:
             chain.tally.moves[:] = 0

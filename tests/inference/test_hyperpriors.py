@@ -114,7 +114,9 @@ def geweke_scores(n_rounds):
         y = rj.Regression(
             "y", patterns, observed=data, g=2 * pt.exp(x[1]), noise_prior=(8, 8), offset=offset
         )
-        step = pm.CompoundStep([rj.ReversibleJump(rng=1), pm.NUTS([x], rng=2, step_scale=1.0)])
+        step = pm.step_methods.CompoundStep(
+            [rj.ReversibleJump(rng=1), pm.NUTS([x], rng=2, step_scale=1.0)]
+        )
     step.stop_tuning()
     point, draws, law = model.initial_point(), [], y.owner.op.law
     for _ in range(n_rounds):
@@ -141,7 +143,8 @@ def test_a_step_that_misreads_a_hyperparameter_is_detected(monkeypatch, name, pl
     def misread(self, params):
         value = params[name]
         tilt = 50.0 ** np.arange(1, value.size + 1).reshape(value.shape)
-        apply(self, params | {name: -8 * value if name == "offset" else value * tilt})
+        # A gross error in these two makes the chain drift, which inflates its standard errors.
+        apply(self, params | {name: value * {"offset": 0.0, "g": 0.1}.get(name, tilt)})
 
     monkeypatch.setattr(ScalarRunner, "apply", misread)
     assert np.abs(geweke_scores(1500)[[place, place + 5]]).max() > 3.8

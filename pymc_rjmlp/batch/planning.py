@@ -9,7 +9,7 @@ import numpy as np
 from pymc_rjmlp.data.catalog import Catalog
 from pymc_rjmlp.data.memory import available_memory, require_memory
 from pymc_rjmlp.inference.fitting import Settings
-from pymc_rjmlp.kernels.design import cache_size
+from pymc_rjmlp.kernels.design import CACHE_PER_TRAIT, cache_size
 
 _MAX_TRAITS = 40
 _CHUNK_BYTES = 500e6
@@ -50,7 +50,7 @@ class Plan:
         design = 8 * n_columns * (study.covariates.shape[1] + 5) + 12 * cache_size(n_columns)
         slot = 4 + 8 * layout.width
         self._per_cohort = design + study.has_kinship * 8 * n * (n_columns + 2 * n)
-        self._per_trait = study.has_kinship * design + 150 * len(catalog)
+        self._per_trait = study.has_kinship * design + 200 * len(catalog) + 12 * CACHE_PER_TRAIT
         self._per_trait += 3 * n_draws * _TYPICAL_SLOTS * (slot + 12)
         # The chunks' draws and their combination exist side by side for a moment.
         result = 2 * n_traits * n_draws * (100 + _TYPICAL_ACTIVE * slot)

@@ -27,13 +27,16 @@ class Cohort:
         everything = np.column_stack([np.ones(len(observed)), study.covariates.to_numpy()])
         self.covariates = everything[:, self.kept]
         n_columns = len(layout.sources.factors)
-        size = 8 * n_columns * (len(self.kept) + 4) + 12 * cache_size(n_columns) + 90 * len(catalog)
+        is_alike = (study.phenotypes.notna().to_numpy() == observed[:, None]).all(axis=0)
+        n_traits = 1 if study.has_kinship or study.is_timecourse else int(is_alike.sum())
+        size = 8 * n_columns * (len(self.kept) + 4) + 12 * cache_size(n_columns, n_traits)
+        size += 90 * len(catalog)
         remedy = "Use fewer SNPs (region=, --region)"
         if study.has_kinship:
             size += 8 * int(observed.sum()) * (n_columns + 3 * int(observed.sum()))
             remedy += ", or no kinship (kinship='none', --kinship none)"
         require_memory(size, f"A search over {n_columns:,} columns", remedy + ".")
-        self.plain = Design(layout, observed, self.covariates)
+        self.plain = Design(layout, observed, self.covariates, n_traits)
         self.plain.varies &= ~catalog.only_gaps_vary(observed)
 
     @cached_property

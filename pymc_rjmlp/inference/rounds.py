@@ -8,8 +8,8 @@ import pandas as pd
 from pymc_rjmlp.summaries.store import Fit
 
 # Work per draw that `max_effort` multiplies: so much per genotype, within bounds. In all it takes
-# from 0.05 to 0.8 seconds, so that a thousand small fits are not held up by their hardest few.
-_WORK_PER_CELL, _ORDINARY_WORK = 0.13, (5e4, 8e5)
+# from 0.03 to 0.8 seconds, so that a thousand small fits are not held up by their hardest few.
+_WORK_PER_CELL, _ORDINARY_WORK = 0.08, (2.5e4, 8e5)
 _WANTED_ESS, _BATCH = 150, 25
 
 
@@ -50,7 +50,7 @@ def next_sweeps(row: dict[str, Any], shortfall: float, max_work: float, turn: in
     does more than sweeps do. For the same reason a trait far beyond the budget gets a round or two.
     """
     room = max_work / max(row["work"], 1.0)
-    if shortfall <= 1 or room < 1.3 or (turn > 0 and shortfall > (8 if turn == 1 else 2) * room):
+    if shortfall <= 1 or room < 1.3 or (turn > 0 and shortfall > (3 if turn == 1 else 1.5) * room):
         return 0
     step = 1.3 if turn == 0 else 4.0
     return int(np.ceil(row["sweeps"] * min(1.5 * shortfall, step, room)))

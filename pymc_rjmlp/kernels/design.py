@@ -14,7 +14,7 @@ from pymc_rjmlp.kernels.columns import (
 from pymc_rjmlp.kernels.state import Menu, Response, record
 from pymc_rjmlp.kernels.structure import DEPENDENT
 
-_MAX_CACHE_BITS = 26
+CACHE_PER_TRAIT, _MAX_CACHE_BITS = 2**19, 26
 
 
 class Layout(NamedTuple):
@@ -55,9 +55,10 @@ class Span(NamedTuple):
         return (effects * self.scale) @ self.vectors @ self.vectors.T / self.scale
 
 
-def cache_size(n_columns: int) -> int:
-    """Entries in the cache of cross-products: all of them, or at least 128 rows, up to a bound."""
-    wanted = min(n_columns**2, max(2**21, 128 * n_columns))
+def cache_size(n_columns: int, n_traits: int = 1) -> int:
+    """Entries in the cache of cross-products: all of them, or at least 128 rows, up to a bound.
+    Traits that share a design can afford a larger one."""
+    wanted = min(n_columns**2, max(CACHE_PER_TRAIT * min(max(n_traits, 4), 32), 128 * n_columns))
     return 2 ** max(min((wanted - 1).bit_length(), _MAX_CACHE_BITS), n_columns.bit_length())
 
 
@@ -68,7 +69,9 @@ class Design:
     covariates: (n, n_covariates), of full rank where the weight is positive, intercept included.
     """
 
-    def __init__(self, layout: Layout, weight: np.ndarray, covariates: np.ndarray) -> None:
+    def __init__(
+        self, layout: Layout, weight: np.ndarray, covariates: np.ndarray, n_traits: int = 1
+    ) -> None:
         self.layout, self.weight = layout, np.array(weight, dtype=float)
         self.width = layout.width
         self.df = int(np.count_nonzero(weight)) - covariates.shape[1]
@@ -77,7 +80,7 @@ class Design:
         self.basis = np.ascontiguousarray((covariates @ self.from_basis).T)
         sources = layout.sources
         n_columns, padding = len(sources.factors), -len(weight) % 64
-        size = cache_size(n_columns)
+        size = cache_size(n_columns, n_traits)
         self.gram = Gram(
             sources=sources,
             weight=self.weight,
@@ -87,6 +90,7 @@ class Design:
             norm=np.zeros(n_columns),
             tags=np.zeros(size, np.int32),
             cache=np.zeros(size),
+            # Adding the size leaves every slot the same, and never gives `n_columns`.
             stride=n_columns if n_columns**2 <= size else (int(size * 0.6180339887) | 1) + size,
             buffer=np.zeros((2, len(weight) + padding)),
             loaded=np.full(1, -1),

@@ -67,8 +67,8 @@ def fit(
         A trait is sampled again, with more moves per draw, while the Monte Carlo error of any of
         its inclusion probabilities is above this.
     max_effort
-        The budget for such a round, in ordinary fits of data of this size. The default allows from
-        2 seconds for a locus to half a minute for a genome, and 1 allows no further round.
+        The budget of all rounds, in ordinary fits of data of this size. The default allows from a
+        second for 100 individuals to half a minute for a genome, and 1 allows no further round.
     random_seed
         A whole number or a NumPy generator. Without one, a seed is drawn and stored in the result.
     cores

@@ -12,7 +12,7 @@ from pymc_rjmlp.data.catalog import Catalog
 from pymc_rjmlp.data.targets import Cohorts
 from pymc_rjmlp.inference.annotation import annotate
 from pymc_rjmlp.inference.distributions import Patterns, add_regression
-from pymc_rjmlp.inference.rounds import Retry, budget, next_sweeps, shortfalls
+from pymc_rjmlp.inference.rounds import Round, shortfalls
 from pymc_rjmlp.inference.step import ReversibleJump
 from pymc_rjmlp.summaries.combine import combine
 from pymc_rjmlp.summaries.store import Fit
@@ -71,31 +71,36 @@ def fit_traits(
     """
     fits: list[Any] = []
     slots: dict[str, int] = {}
-    retries: dict[str, Retry] = {}
-    n_values = len(catalog.study.traits) if catalog.study.is_timecourse else 1
+    study, counts = catalog.study, catalog.study.phenotypes.count().to_dict()
+    if study.is_timecourse:
+        counts = {study.curve_name: sum(counts.values())}
+    rounds = {
+        trait: Round.first(n, len(catalog), settings.max_effort) for trait, n in counts.items()
+    }
     build = build or partial(_default_model, Cohorts(catalog))
     model = build(catalog, settings, slots)
     for turn in range(_MAX_ROUNDS):
         with model:
-            idata = _sample(model, settings, turn, retries, cores, progressbar)
+            idata = _sample(model, settings, turn, rounds, cores, progressbar)
             if fits and _is_cut_short(idata, settings):
                 break
             fits.append(annotate(idata, settings=_plain(asdict(settings))))
         fit, again = Fit(idata), []
         table, patterns = fit.table("traits"), fit.table("patterns")
         table = table.assign(shortfall=shortfalls(fit, settings.precision))
-        if settings.pooled:
-            table = table.assign(**table[["shortfall", "filled", "n", "work"]].max())
+        if settings.pooled:  # its traits move together, so the worst decides
+            table = table.assign(**table[["shortfall", "filled"]].max())
         for row in table.to_dict("records"):
-            trait, n_cells = row["trait"], row["n"] * n_values * len(catalog)
-            last = retries.get(trait) or Retry((), 1, budget(row, n_cells, settings.max_effort))
+            trait = row["trait"]
             if row["filled"]:
-                slots[trait], sweeps = 3 * row["slots"], last.sweeps
-            elif not (sweeps := next_sweeps(row, row["shortfall"], last.max_work, turn)):
+                slots[trait] = 3 * row["slots"]
+            elif following := rounds[trait].after(row, patterns[patterns["trait"] == trait]):
+                rounds[trait] = following
+            else:
                 continue
             again.append(trait)
-            runs = *last.runs, patterns[patterns["trait"] == trait]
-            retries[trait] = Retry(runs, sweeps, last.max_work)
+        if settings.pooled and again:
+            again = fit.traits
         if not again or _is_cut_short(idata, settings):
             break
         if len(again) < len(table):
@@ -111,9 +116,9 @@ def _is_cut_short(idata: Any, settings: Settings) -> bool:
 
 
 def _sample(
-    model: Any, settings: Settings, turn: int, retries: Any, cores: int | None, progressbar: bool
+    model: Any, settings: Settings, turn: int, rounds: Any, cores: int | None, progressbar: bool
 ) -> Any:
-    step = ReversibleJump(proposals=settings.proposals, retries=retries, check_room=False)
+    step = ReversibleJump(proposals=settings.proposals, rounds=rounds, check_room=False)
     # Every variable is stored as it is sampled, so recording a draw needs no compiled function.
     start = {
         rv.name: getattr(rv.owner.op.law, f"start_{rv.owner.op.part}")() for rv in model.free_RVs

@@ -7,19 +7,45 @@ import pandas as pd
 
 from pymc_rjmlp.summaries.store import Fit
 
-# Work per draw that `max_effort` multiplies: so much per genotype, within bounds. In all it takes
-# from 0.03 to 0.8 seconds, so that a thousand small fits are not held up by their hardest few.
-_WORK_PER_CELL, _ORDINARY_WORK = 0.08, (2.5e4, 8e5)
+# An ordinary fit's work per draw, in the kernels' units: so much per individual and pattern, for
+# at least so many patterns, within bounds. In all that is from 0.02 to 0.8 seconds.
+_WORK_PER_CELL, _LEAST_PATTERNS, _ORDINARY_WORK = 0.05, 4000, (2e4, 8e5)
+_FIRST_EFFORT = 8  # the most ordinary fits that tuning may choose for a first round
 _WANTED_ESS, _BATCH = 150, 25
 
 
-class Retry(NamedTuple):
-    """A trait's next round: the earlier ones' rows of the table `patterns`, the sweeps per draw
-    that it should make, and the work per draw that it may not exceed."""
+class Round(NamedTuple):
+    """What a trait's next round is told.
+
+    runs: the earlier rounds' rows of the table `patterns`. sweeps: the fewest per draw.
+    max_work: the most per draw in this round. left: in all rounds after the first.
+    """
 
     runs: tuple[pd.DataFrame, ...]
     sweeps: int
     max_work: float
+    left: float
+
+    @classmethod
+    def first(cls, n_values: int, n_patterns: int, max_effort: float) -> "Round":
+        cells = n_values * max(n_patterns, _LEAST_PATTERNS)
+        ordinary = float(np.clip(_WORK_PER_CELL * cells, *_ORDINARY_WORK))
+        return cls((), 1, _FIRST_EFFORT * ordinary, (max_effort - 1) * ordinary)
+
+    def after(self, row: dict[str, Any], patterns: pd.DataFrame) -> "Round | None":
+        """The round to follow this one, given the trait's row of `traits` with its `shortfall`;
+        None if another is not needed or cannot succeed.
+
+        Sweeps grow in steps, and little at first, because a plan that knows every chain's modes
+        often does more than sweeps do. So even a trait far beyond the budget gets a second round.
+        """
+        is_first, shortfall = not self.runs, row["shortfall"]
+        left = self.left - row["work"] * (not is_first)
+        room = left / max(row["work"], 1.0)
+        if shortfall <= 1 or room < 1.3 or (not is_first and shortfall > 3 * room):
+            return None
+        growth = min(1.5 * shortfall, 1.3 if is_first else 4.0, room)
+        return Round((*self.runs, patterns), int(np.ceil(row["sweeps"] * growth)), left, left)
 
 
 def shortfalls(fit: Fit, precision: float) -> np.ndarray:
@@ -34,23 +60,3 @@ def shortfalls(fit: Fit, precision: float) -> np.ndarray:
             error = means.var(axis=0) / len(means) / (draws.var(axis=(0, 1)) + 1e-12)
             needed = np.maximum(needed, _WANTED_ESS * error)
     return needed
-
-
-def budget(row: dict[str, Any], n_cells: int, max_effort: float) -> float:
-    """The most work per draw, given a first round's row of the table `traits`."""
-    return row["work"] + (max_effort - 1) * float(
-        np.clip(_WORK_PER_CELL * n_cells, *_ORDINARY_WORK)
-    )
-
-
-def next_sweeps(row: dict[str, Any], shortfall: float, max_work: float, turn: int) -> int:
-    """Sweeps per draw for another round, or 0 if it is not needed or cannot succeed.
-
-    They grow in steps, and little at first, because a plan that knows every chain's modes often
-    does more than sweeps do. For the same reason a trait far beyond the budget gets a round or two.
-    """
-    room = max_work / max(row["work"], 1.0)
-    if shortfall <= 1 or room < 1.3 or (turn > 0 and shortfall > (3 if turn == 1 else 1.5) * room):
-        return 0
-    step = 1.3 if turn == 0 else 4.0
-    return int(np.ceil(row["sweeps"] * min(1.5 * shortfall, step, room)))

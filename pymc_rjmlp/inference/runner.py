@@ -88,15 +88,15 @@ class Runner:
             key = int.from_bytes(hashlib.sha256(names).digest()[:8])
             moves, *others = np.random.default_rng([entropy, key]).spawn(2 + len(pool))
             self.streams |= dict(zip([("rate", pool[0]), *pool], others, strict=True))
-            retry = self.options["retries"].get(prior.traits[pool[0]])
+            turn = self.options["rounds"].get(prior.traits[pool[0]])
             sampler = self.new_sampler(
                 [self.chains[t] for t in pool],
                 np.zeros(0),
                 moves,
                 min_active=prior.min_active,
                 proposals=self.options["proposals"] if is_free else None,
-                min_sweeps=retry.sweeps if retry else self.options["min_sweeps"],
-                max_work=retry.max_work if retry else np.inf,
+                min_sweeps=turn.sweeps if turn else self.options["min_sweeps"],
+                max_work=turn.max_work if turn else np.inf,
             )
             self.samplers.append(sampler)
         self.apply(params)
@@ -128,8 +128,8 @@ class Runner:
 
     def _leads(self, t: int) -> Leads:
         """From a trait's pilot, and from earlier runs."""
-        leads, retry = self.pilot(t).leads, self.options["retries"].get(self.prior.traits[t])
-        for run in retry.runs if retry else ():
+        leads, turn = self.pilot(t).leads, self.options["rounds"].get(self.prior.traits[t])
+        for run in turn.runs if turn else ():
             leads = leads.after_run(*(run[key].to_numpy() for key in ("pattern", "pip", "mcse")))
         return leads
 

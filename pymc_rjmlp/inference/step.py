@@ -14,7 +14,7 @@ from pymc_rjmlp.inference.curve_likelihood import CurveLikelihood
 from pymc_rjmlp.inference.curve_runner import CurveRunner
 from pymc_rjmlp.inference.graph import Variable, params_of, part_of
 from pymc_rjmlp.inference.likelihood import Likelihood
-from pymc_rjmlp.inference.rounds import Retry
+from pymc_rjmlp.inference.rounds import Round
 from pymc_rjmlp.inference.runner import Point, Runner
 from pymc_rjmlp.inference.scalar_runner import ScalarRunner
 
@@ -38,8 +38,8 @@ class ReversibleJump(BlockedStep):
     min_sweeps
         The fewest sweeps per draw. Tuning chooses as many as give a Monte Carlo error of about
         0.006 in 1,000 draws, but can overlook a slow mode.
-    retries
-        What `rj.fit` learned in earlier rounds, by trait. It does not change the posterior.
+    rounds
+        By trait, `rj.fit`'s budget and what its earlier rounds saw. The posterior stays the same.
     check_room
         Stop with an error if a trait fills all of its slots.
     """
@@ -54,7 +54,7 @@ class ReversibleJump(BlockedStep):
         *,
         proposals: str = "informed",
         min_sweeps: int = 1,
-        retries: Mapping[str, Retry] | None = None,
+        rounds: Mapping[str, Round] | None = None,
         check_room: bool = True,
         model: Any = None,
         rng: Any = None,
@@ -68,7 +68,7 @@ class ReversibleJump(BlockedStep):
         options = {
             "proposals": proposals,
             "min_sweeps": min_sweeps,
-            "retries": retries or {},
+            "rounds": rounds or {},
             "check_room": check_room,
         }
         self.runners = _runners(model, options)

@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 from pymc_rjmlp.batch.checkpoint import digest
-from pymc_rjmlp.batch.local import fit_here
+from pymc_rjmlp.batch.local import fit_chunk
 from pymc_rjmlp.data.catalog import Catalog
 from pymc_rjmlp.data.genotypes import Genotypes
 from pymc_rjmlp.inference.fitting import Settings
@@ -131,4 +131,4 @@ def _fit(job: str, parcel: bytes, settings: Settings, traits: list[str]) -> Any:
         if job not in _unpacked:
             _unpacked.clear()
             _unpacked[job] = _unpack(parcel)
-        return groups_of(fit_here(_unpacked[job].select(traits), settings))
+        return groups_of(fit_chunk(_unpacked[job], traits, settings))

@@ -1,5 +1,6 @@
 """Chunks on this machine's cores."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -31,6 +32,13 @@ def fit_here(
         return fit_traits(catalog, settings, cores=cores, progressbar=progressbar)
 
 
+def fit_chunk(catalog: Catalog, traits: list[str], settings: Settings) -> Any:
+    idata = fit_here(catalog.select(traits), settings)
+    # A model is a cycle of few objects with large arrays, which the collector is slow to notice.
+    gc.collect()
+    return idata
+
+
 @cache
 def compile_kernels(proposals: str) -> None:
     """Run a tiny fit, so that workers inherit the kernels instead of each compiling them."""
@@ -52,7 +60,7 @@ def run(
     """Each chunk's fit, as it finishes."""
     n_processes = min(n_processes, len(chunks))
     if n_processes <= 1:
-        yield from (fit_here(catalog.select(chunk), settings) for chunk in chunks)
+        yield from (fit_chunk(catalog, chunk, settings) for chunk in chunks)
         return
     compile_kernels(settings.proposals)
     with one_thread():
@@ -93,4 +101,4 @@ def _leave_with_parent(stopped: Any) -> None:
 
 def _fit(traits: list[str]) -> Any:
     catalog, settings = _job
-    return fit_here(catalog.select(traits), settings)
+    return fit_chunk(catalog, traits, settings)

@@ -46,6 +46,11 @@ class Linkage:
         products = self.design.products(left[:, None], right)
         return np.minimum(np.abs(products) * self._unit[left, None] * self._unit[right], 1.0)
 
+    def unshared(self, snps: np.ndarray) -> np.ndarray:
+        """The share of each SNP's variance that the others do not carry."""
+        r = self.design.products(snps[:, None], snps) * np.outer(self._unit[snps], self._unit[snps])
+        return np.minimum(1 / np.linalg.inv(r + 1e-9 * np.eye(len(snps))).diagonal(), 1.0)
+
     def copies(self, snps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A number that exact copies share, and a sign that tells x from 2 − x.
 

@@ -88,6 +88,12 @@ class SignalSearch:
             self._describe(np.flatnonzero(self.signal == s), present[s].mean(), total)
             for s in np.flatnonzero(by_chain.mean(axis=1) >= LEAST_PROBABILITY)
         ]
+        leads = np.array([signal.core[0] for signal in signals], np.int64)
+        for signal, own in zip(signals, self.linkage.unshared(leads), strict=True):
+            # Two signals that mask each other would otherwise each explain more than both do.
+            signal.facts["variance_explained"] = np.minimum(
+                signal.facts["variance_explained"] * own, 1.0
+            )
         signals.sort(
             key=lambda s: (
                 -min(s.facts["probability"], SURE),
@@ -205,7 +211,7 @@ class SignalSearch:
             if len(product := product[np.isfinite(product)]):
                 agrees = np.mean(product > 0)
         bounds = np.sort(effect)[[int(0.025 * len(effect)), int(0.975 * len(effect))]]
-        values = min(squares / total, 1.0), effect.mean(), *bounds, agrees
+        values = squares / total, effect.mean(), *bounds, agrees
         return dict(zip(names, values, strict=True))
 
 

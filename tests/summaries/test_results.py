@@ -291,3 +291,13 @@ def test_reweighting_agrees_with_fitting_again(study):
 def test_reweighting_few_draws_is_unreliable(study):
     idata = rj.fit(rj.Catalog.from_snps(study.select(["weak"])), draws=20, max_effort=1, **RUN)
     assert not rj.prior_sensitivity(idata)["reliable"].any()
+
+
+def test_signals_that_mask_each_other_explain_no_more_than_both_do():
+    rng = np.random.default_rng(3)
+    first = rng.binomial(2, 0.5, 600)
+    second = np.where(rng.random(600) < 0.15, rng.binomial(2, 0.5, 600), first)
+    y = 1.2 * (first - second) + rng.normal(size=600)
+    idata = rj.fit(rj.Catalog.from_snps(rj.Study(np.column_stack([first, second]), y)), **RUN)
+    both = np.corrcoef(first - second, y)[0, 1] ** 2
+    assert rj.signals(idata)["variance_explained"].tolist() == pytest.approx([both] * 2, abs=0.04)

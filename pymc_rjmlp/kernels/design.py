@@ -1,6 +1,6 @@
 """A catalog's columns among one set of individuals. Traits and chains share it, cache and all."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -62,6 +62,12 @@ def cache_size(n_columns: int, n_traits: int = 1) -> int:
     return 2 ** max(min((wanted - 1).bit_length(), _MAX_CACHE_BITS), n_columns.bit_length())
 
 
+def _new_cache(n_columns: int, size: int) -> dict[str, Any]:
+    # Adding the size leaves every slot the same, and never gives `n_columns`.
+    stride = n_columns if n_columns**2 <= size else (int(size * 0.6180339887) | 1) + size
+    return {"tags": np.zeros(size, np.int32), "cache": np.zeros(size), "stride": stride}
+
+
 class Design:
     """The columns of `layout` with covariates projected out, under a diagonal metric.
 
@@ -80,7 +86,6 @@ class Design:
         self.basis = np.ascontiguousarray((covariates @ self.from_basis).T)
         sources = layout.sources
         n_columns, padding = len(sources.factors), -len(weight) % 64
-        size = cache_size(n_columns, n_traits)
         self.gram = Gram(
             sources=sources,
             weight=self.weight,
@@ -88,10 +93,7 @@ class Design:
             gaps=np.zeros(len(sources.calls), np.bool_),
             loading=np.zeros((n_columns, len(self.basis))),
             norm=np.zeros(n_columns),
-            tags=np.zeros(size, np.int32),
-            cache=np.zeros(size),
-            # Adding the size leaves every slot the same, and never gives `n_columns`.
-            stride=n_columns if n_columns**2 <= size else (int(size * 0.6180339887) | 1) + size,
+            **_new_cache(n_columns, cache_size(n_columns, n_traits)),
             buffer=np.zeros((2, len(weight) + padding)),
             loaded=np.full(1, -1),
         )
@@ -100,6 +102,13 @@ class Design:
         self._within_start, self._within = self._products_within_patterns()
         self._rank = np.empty(len(layout.order), np.int32)
         self._rank[layout.order] = np.arange(len(layout.order))
+
+    def make_room(self, n_scanned: int) -> None:
+        """Enlarge the cache for new chains, if the columns that they will scan would thrash it."""
+        n_columns = len(self.gram.norm)
+        size = cache_size(n_columns, n_traits=4 * n_scanned**2 // CACHE_PER_TRAIT)
+        if size > len(self.gram.tags):
+            self.gram = self.gram._replace(**_new_cache(n_columns, size))
 
     def _products_within_patterns(self) -> tuple[np.ndarray, np.ndarray]:
         start, column = self.layout.start, self.layout.column

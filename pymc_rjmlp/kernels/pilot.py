@@ -95,4 +95,5 @@ def run_pilot(
         (patterns,) = sampler.patterns
         if len(patterns) < cap - 4 or cap == limit:
             sampler.explore()
+            design.make_room(int(chain.shelf.n["stride"]))
             return Pilot(patterns, sampler.leads[0])

@@ -76,5 +76,5 @@ def products_with(chain: Chain, column: int) -> int:
             return start
         shelf.tags[n.number, row] = column + 1
     entries(chain.gram, column, shelf.column[n.first_entry :], n.entries, shelf.rows[start:])
-    n.effort += n.entries
+    n.effort += n.entries * (1 if len(chain.gram.norm) <= 4096 else 4)  # from far memory
     return start

@@ -208,7 +208,7 @@ def new_chain(gram: Gram, menu: Menu, response: Response, cap: int, width: int) 
         log_weight=np.zeros(planned + entries),
         column=np.zeros(planned + entries, np.uint32),
         given=np.zeros((1 + n_responses, planned + entries)),
-        rows=np.zeros(min(MAX_ROWS * planned, 2048 * max(cap, 32)) + 2 * planned),
+        rows=np.zeros(min(MAX_ROWS * planned, 64 * max(cap, 32) ** 2) + 2 * planned),
         tags=np.zeros((min(planned, MAX_BLOCKS), MAX_ROWS), np.int32),
         n=record(spare=planned, stride=0, wrap=0),
     )

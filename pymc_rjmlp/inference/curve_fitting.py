@@ -83,7 +83,10 @@ def fit_curves(
         if method == "stepwise":
             idata = fit_stepwise(catalog, settings, model, pi)
         else:
-            idata = fit_traits(catalog, settings, cores=cores, progressbar=progressbar, build=build)
+            counts = {catalog.study.curve_name: catalog.study.phenotypes.count().sum()}
+            idata = fit_traits(
+                catalog, settings, cores=cores, progressbar=progressbar, build=build, counts=counts
+            )
     facts = store.read_facts(idata)
     facts["settings"].update(method=method, kernel=model.kernel, residuals=model.noise_kind, pi=pi)
     if method == "mcmc":

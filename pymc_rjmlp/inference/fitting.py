@@ -63,17 +63,17 @@ def fit_traits(
     cores: int | None = None,
     progressbar: bool = False,
     build: Callable[..., Any] | None = None,
+    counts: dict[str, int] | None = None,
 ) -> Any:
     """Fit all of a catalog's traits in one model, and again, with more effort, those that need it.
 
     A later round replaces a trait's draws, so every trait has as many, and each one's result
-    depends on its own data alone. `build(catalog, settings, slots)` makes the model.
+    depends on its own data alone. `build(catalog, settings, slots)` makes the model, and
+    `counts` has the number of values of each of its traits.
     """
     fits: list[Any] = []
     slots: dict[str, int] = {}
-    study, counts = catalog.study, catalog.study.phenotypes.count().to_dict()
-    if study.is_timecourse:
-        counts = {study.curve_name: sum(counts.values())}
+    counts = counts or catalog.study.phenotypes.count().to_dict()
     rounds = {
         trait: Round.first(n, len(catalog), settings.max_effort) for trait, n in counts.items()
     }

@@ -110,7 +110,7 @@ SAMPLING = (
 )
 BATCH = ("scheduler", "chunk_size")
 CURVES = ("method", "kernel", "residuals", "pi")
-CURVE_DEFAULTS = "Here --precision is 0.02 by default, and --max-effort 4 above 2,000 patterns."
+CURVE_DEFAULTS = "Here --precision is 0.02 by default, and --max-effort 12 above 2,000 patterns."
 SIMULATED_SIZE = ("n_individuals", "n_snps")
 SIMULATED_STUDY = (
     *("n_transcripts", "n_traits", "n_causal", "heritability", "direct_share"),

@@ -19,7 +19,7 @@ from pymc_rjmlp.summaries import store
 METHODS = ("mcmc", "stepwise")
 # A move costs as many times more than a scalar trait's as there are basis curves.
 PRECISION = 0.02
-LARGE_CATALOG, LARGE_MAX_EFFORT = 2000, 4.0
+LARGE_CATALOG, LARGE_MAX_EFFORT = 2000, 12.0
 _SAMPLER_ONLY = ("rate", "min_active", "length_scale", "magnitude", "heritability")
 
 
@@ -54,7 +54,7 @@ def fit_curves(
         `rate`, `min_active`, `max_active`, `proposals`, `chains`, `draws`, `tune`, `precision` and
         `max_effort` as for `rj.fit`; `length_scale`, `magnitude`, `heritability` and `robust` as
         for `rj.CurveRegression`. The default `precision` is 0.02, and above 2,000 patterns the
-        default `max_effort` is 4.
+        default `max_effort` is 12.
     """
     _check(catalog, method, residuals, pi, options)
     own = {field.name: options.pop(field.name, field.default) for field in fields(CurveOptions)[2:]}

@@ -11,7 +11,7 @@ from pymc_rjmlp.summaries.store import Fit
 # at least so many patterns, within bounds. In all that is from 0.02 to 0.8 seconds.
 _WORK_PER_CELL, _LEAST_PATTERNS, _ORDINARY_WORK = 0.05, 4000, (2e4, 8e5)
 _FIRST_EFFORT = 8  # the most ordinary fits that tuning may choose for a first round
-_WANTED_ESS, _BATCH = 150, 25
+_WANTED_ESS, _BATCH = 180, 25
 
 
 class Round(NamedTuple):
@@ -49,9 +49,14 @@ class Round(NamedTuple):
 
 
 def shortfalls(fit: Fit, precision: float) -> np.ndarray:
-    """By trait, how many times more sweeps would make it precise. Batch means judge the size and
-    the evidence too, which can mix slowly while no single pattern does."""
+    """By trait, how many times more sweeps would make it precise. It also needs enough effective
+    draws of its likelier patterns, its size and its evidence, as `rj.diagnose` will ask."""
     needed = (fit.table("traits")["mcse"].to_numpy() / precision) ** 2
+    patterns = fit.table("patterns")
+    contested = patterns[patterns["pip"].between(0.04, 0.96)]
+    error = contested["mcse"] ** 2 / (contested["pip"] * (1 - contested["pip"]))
+    worst = error.groupby(contested["trait"]).max().reindex(fit.traits, fill_value=0.0)
+    needed = np.maximum(needed, _WANTED_ESS * worst.to_numpy())
     for part in ("size", "log_evidence"):
         draws = fit.draws(part)
         n_batches, n_traits = draws.shape[1] // _BATCH, draws.shape[2]

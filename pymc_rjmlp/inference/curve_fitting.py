@@ -19,6 +19,7 @@ from pymc_rjmlp.summaries import store
 METHODS = ("mcmc", "stepwise")
 # A move costs as many times more than a scalar trait's as there are basis curves.
 PRECISION = 0.02
+TUNE = 50  # the noise and the hyperparameters have to settle too
 LARGE_CATALOG, LARGE_MAX_EFFORT = 2000, 12.0
 _SAMPLER_ONLY = ("rate", "min_active", "length_scale", "magnitude", "heritability")
 
@@ -53,14 +54,14 @@ def fit_curves(
     options
         `rate`, `min_active`, `max_active`, `proposals`, `chains`, `draws`, `tune`, `precision` and
         `max_effort` as for `rj.fit`; `length_scale`, `magnitude`, `heritability` and `robust` as
-        for `rj.CurveRegression`. The default `precision` is 0.02, and above 2,000 patterns the
-        default `max_effort` is 12.
+        for `rj.CurveRegression`. By default `precision` is 0.02 and `tune` is 50, and above 2,000
+        patterns `max_effort` is 12.
     """
     _check(catalog, method, residuals, pi, options)
     own = {field.name: options.pop(field.name, field.default) for field in fields(CurveOptions)[2:]}
     model = CurveOptions(kernel, residuals, **own)
     seed = whole_seed(random_seed)
-    options.setdefault("precision", PRECISION)
+    options = {"precision": PRECISION, "tune": TUNE} | options
     if len(catalog) > LARGE_CATALOG:
         options.setdefault("max_effort", LARGE_MAX_EFFORT)
     settings = Settings(seed, **options)

@@ -12,7 +12,7 @@ from pymc_rjmlp.data.catalog import Catalog
 from pymc_rjmlp.data.targets import Cohorts
 from pymc_rjmlp.inference.annotation import annotate
 from pymc_rjmlp.inference.distributions import Patterns, add_regression
-from pymc_rjmlp.inference.rounds import Round, shortfalls
+from pymc_rjmlp.inference.rounds import Round, Tally, carry_over, shortfalls
 from pymc_rjmlp.inference.step import ReversibleJump
 from pymc_rjmlp.summaries.combine import combine
 from pymc_rjmlp.summaries.store import Fit
@@ -33,8 +33,8 @@ class Settings:
     proposals: str = "informed"
     chains: int = 4
     draws: int = 250
-    tune: int = 50
-    precision: float = 0.0075
+    tune: int = 25
+    precision: float = 0.008
     max_effort: float = 32.0
 
     def __post_init__(self) -> None:
@@ -67,9 +67,9 @@ def fit_traits(
 ) -> Any:
     """Fit all of a catalog's traits in one model, and again, with more effort, those that need it.
 
-    A later round replaces a trait's draws, so every trait has as many, and each one's result
-    depends on its own data alone. `build(catalog, settings, slots)` makes the model, and
-    `counts` has the number of values of each of its traits.
+    A later round replaces a trait's draws, so every trait has as many, while its pips draw on all
+    rounds. Each trait's result depends on its own data alone. `build(catalog, settings, slots)`
+    makes the model, and `counts` has the number of values of each of its traits.
     """
     fits: list[Any] = []
     slots: dict[str, int] = {}
@@ -84,17 +84,18 @@ def fit_traits(
             idata = _sample(model, settings, turn, rounds, cores, progressbar)
             if fits and _is_cut_short(idata, settings):
                 break
+            tallies = carry_over(idata, rounds)
             fits.append(annotate(idata, settings=_plain(asdict(settings))))
         fit, again = Fit(idata), []
         table, patterns = fit.table("traits"), fit.table("patterns")
-        table = table.assign(shortfall=shortfalls(fit, settings.precision))
+        table = table.assign(**shortfalls(fit, settings.precision))
         if settings.pooled:  # its traits move together, so the worst decides
-            table = table.assign(**table[["shortfall", "filled"]].max())
-        for row in table.to_dict("records"):
-            trait = row["trait"]
+            table = table.assign(**table[["of_pips", "of_draws", "filled"]].max())
+        for t, row in enumerate(table.to_dict("records")):
+            trait, tally = row["trait"], Tally(*(array[:, :, t] for array in tallies))
             if row["filled"]:
                 slots[trait] = 3 * row["slots"]
-            elif following := rounds[trait].after(row, patterns[patterns["trait"] == trait]):
+            elif following := rounds[trait].after(row, patterns[patterns["trait"] == trait], tally):
                 rounds[trait] = following
             else:
                 continue

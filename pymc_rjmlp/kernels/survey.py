@@ -7,13 +7,12 @@ current structure if it is an addition, and to the best use of that place if it 
 import numpy as np
 
 from pymc_rjmlp.kernels.arithmetic import pick_weighted
-from pymc_rjmlp.kernels.columns import entry
 from pymc_rjmlp.kernels.evidence import current_log_evidence
 from pymc_rjmlp.kernels.jit import NEVER, as_int, inlined, inner, kernel
 from pymc_rjmlp.kernels.lanes import N_LANES, larger, load, store
 from pymc_rjmlp.kernels.pointers import by_reference
 from pymc_rjmlp.kernels.scan import exponentiate, scan
-from pymc_rjmlp.kernels.shelf import open_range
+from pymc_rjmlp.kernels.shelf import open_range, products_with
 from pymc_rjmlp.kernels.state import GAIN, SINGLE, Chain, active_patterns
 from pymc_rjmlp.kernels.structure import add, drop, refactor
 
@@ -79,14 +78,25 @@ def _scan_without(chain: Chain, pattern: int) -> float:
 
 
 @inner
-def _likeness(chain: Chain, a: int, b: int) -> float:
-    """The largest squared correlation between two patterns' columns; 1 within a candidate."""
-    menu, gram = chain.menu, chain.gram
-    best = 1.0 if menu.candidate[a] == menu.candidate[b] else 0.0
-    for x in menu.column[menu.start[a] : menu.start[a + 1]]:
-        for y in menu.column[menu.start[b] : menu.start[b + 1]]:
-            best = max(best, entry(gram, x, y) ** 2 / (gram.norm[x] * gram.norm[y] + 1e-300))
-    return best
+def _likeness(chain: Chain, pattern: int) -> None:
+    """Put in `work[SINGLE]` the largest squared correlation between the columns of a pattern and
+    those of each pattern of the block; 1 within a candidate."""
+    menu, shelf, n = chain.menu, chain.shelf, chain.block.n
+    by_entry, out = chain.block.left[0], chain.block.work[SINGLE]
+    by_entry[: n.entries] = 0.0
+    for column in menu.column[menu.start[pattern] : menu.start[pattern + 1]]:
+        start, norm = products_with(chain, as_int(column)), chain.gram.norm[column]
+        for e in range(0, n.entries, N_LANES):
+            product, norms = load(shelf.rows, start + e), load(shelf.given[0], n.first_entry + e)
+            square = product * product / (norms * norm + 1e-300)
+            store(by_entry, e, larger(load(by_entry, e), square))
+    place = np.uint64(0)
+    for i in range(n.patterns):
+        other = np.uint64(shelf.pattern[np.uint64(n.first + i)])
+        best = 1.0 if menu.candidate[other] == menu.candidate[pattern] else 0.0
+        for _ in range(menu.start[other + np.uint64(1)] - menu.start[other]):
+            best, place = max(best, by_entry[place]), place + np.uint64(1)
+        out[i] = best
 
 
 @inner
@@ -153,9 +163,10 @@ def _survey(
     for i in range(len(active)):
         reference = current + gain
         _rate_replacements(chain, rng, active[i], reference, n_near, work, ratios)
-        other, closest = as_int(-1), _LINKED
-        for j in range(i):
-            likeness = _likeness(chain, active[i], active[j])
+        other, closest, low = as_int(-1), _LINKED, max(0, i - chain.plan.n.window)
+        open_range(chain, low, i, active)
+        _likeness(chain, active[i])
+        for j, likeness in enumerate(chain.block.work[SINGLE, : i - low], low):
             if likeness > closest:
                 other, closest = j, likeness
         if other >= 0:
@@ -200,10 +211,12 @@ def likeness_to_leaders(
     """
     chain = by_reference(whole_chain)
     n_leaders, best = 0, out[-1]
+    open_range(chain, as_int(0), len(patterns), patterns)
     for leader in range(len(patterns)):
         if may_lead[leader] and best[leader] < threshold and n_leaders < len(out) - 1:
+            _likeness(chain, patterns[leader])
             for i in range(len(patterns)):
-                value = 2.0 if i == leader else _likeness(chain, patterns[leader], patterns[i])
+                value = 2.0 if i == leader else chain.block.work[SINGLE, i]
                 out[n_leaders, i], best[i] = value, max(best[i], value)
             n_leaders += 1
     return n_leaders

@@ -81,8 +81,9 @@ def _group(
         # Links count for more between groups that are often active.
         activity = np.sqrt(np.bincount(group, inclusion)[1:] + 0.003)
         strength = link[first, second] * activity[first] * activity[second]
-        for i in np.argsort(-strength, kind="stable").tolist():
-            a, b = block[first[i] + 1], block[second[i] + 1]
+        closest = np.argsort(-strength, kind="stable")
+        for i, j in (1 + np.column_stack([first, second])[closest]).tolist():
+            a, b = block[i], block[j]
             if a != b and sizes[a] + sizes[b] <= _BLOCK_SIZE:
                 sizes[a] += sizes[b]
                 block[block == b] = a

@@ -34,19 +34,19 @@ def combine(fits: Sequence[Any], traits: Sequence[str]) -> Any:
     # A fit may have needed more slots for a trait that has since been replaced.
     n_slots = max(int(groups["posterior"][names["size"]].max()), 1)
     groups["posterior"] = groups["posterior"].isel({slot: slice(n_slots)})
-    order = {trait: place for place, trait in enumerate(traits)}
+    own = [
+        [trait for trait in view.traits if source[trait][0] == i] for i, view in enumerate(views)
+    ]
     tables = {}
     for name in last.about["tables"]:
         parts = [view.table(name) for view in views]
         if "trait" in parts[0]:
-            own = [
-                [t for t in view.traits if t in order and source[t][0] == i]
-                for i, view in enumerate(views)
-            ]
             table = pd.concat(
                 [part[part["trait"].isin(kept)] for part, kept in zip(parts, own, strict=True)]
             )
-            table = table.iloc[np.argsort(table["trait"].map(order).to_numpy(), kind="stable")]
+            codes, present = pd.factorize(table["trait"])
+            order = pd.Index(traits).get_indexer(present)[codes]
+            table = table.iloc[np.argsort(order, kind="stable")[np.count_nonzero(order < 0) :]]
         else:
             table = pd.concat(parts).drop_duplicates()
             table = table.sort_values("pattern", kind="stable") if "pattern" in table else table

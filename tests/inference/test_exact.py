@@ -6,6 +6,8 @@ import pymc as pm
 import pytest
 
 import pymc_rjmlp as rj
+from pymc_rjmlp.inference import fitting
+from pymc_rjmlp.inference.rounds import Tally
 from tests.reference.problems import awkward
 from tests.reference.scalar import Exact, fit_terms
 
@@ -127,3 +129,18 @@ def test_move_r_draws_from_its_conditional():
     white = (draws - mean) @ np.linalg.cholesky(precision / sigma2)
     np.testing.assert_allclose(white.mean(axis=0), 0, atol=0.05)
     np.testing.assert_allclose(np.cov(white.T), np.eye(4), atol=0.06)
+
+
+@pytest.mark.parametrize("keeps_earlier", [True, False])
+def test_pips_of_several_rounds_match_enumeration(keeps_earlier, monkeypatch):
+    """The control weighs the last round as usual, but loses the tallies of those before it."""
+    genotypes, phenotypes, covariates, table = awkward()
+    catalog = rj.Catalog.read(rj.Study(genotypes, phenotypes[["a"]], covariates), table)
+    first = rj.diagnose(rj.fit(catalog, precision=1.0, **QUICK))["max_mcse"].item()
+    if not keeps_earlier:
+        monkeypatch.setattr(fitting, "Tally", lambda visited, mass: Tally(visited, 0 * mass))
+    idata = rj.fit(catalog, precision=0.75 * first, **QUICK)
+    exact = Exact(genotypes, phenotypes[["a"]], table, covariates).inclusion()
+    error = np.abs(pips(idata, "a", len(table)) - exact).max()
+    assert (error < 4 * first) == keeps_earlier
+    assert rj.diagnose(idata)["max_mcse"].item() <= 0.75 * first

@@ -203,7 +203,7 @@ def parse_arguments():
     parser.add_argument("--data", type=Path, default=os.environ.get("RJMLP_DATA"))
     parser.add_argument("--traits", type=int, default=200)
     parser.add_argument("--loci", type=int, default=5)
-    parser.add_argument("--seed", type=int, default=7)
+    parser.add_argument("--seed", type=int, default=11)
     parser.add_argument("--cores", type=int)
     parser.add_argument("--rscript", default=shutil.which("Rscript"))
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "rjmlp-accuracy")

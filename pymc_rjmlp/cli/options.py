@@ -69,8 +69,10 @@ OPTIONS: dict[str, Options] = {
     "proposals": _choice("informed uniform", "both give one posterior (default: informed)"),
     "chains": _count("independent chains (default: 4)"),
     "draws": _count("draws kept per chain (default: 250)"),
-    "tune": _count("draws discarded per chain (default: 25, or 50 for a time course)"),
-    "precision": _number("the Monte Carlo error of a pip to aim for (default: 0.008)"),
+    "tune": _count("draws discarded per chain; 50 for a time course (default: 25)"),
+    "precision": _number(
+        "the Monte Carlo error to aim for; 0.02 for a time course (default: 0.008)"
+    ),
     "max_effort": _number("the budget for reaching it, in ordinary fits (default: 32)"),
     "cores": _count("the most cores to use; by default all, where they help"),
     "random_seed": _count("makes the run repeatable"),

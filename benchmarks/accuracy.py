@@ -31,8 +31,8 @@ SHARES = {
     **{"random": 1, "adding": 0.25, "masking": 0.25, "null": 0.5, "null-heavy": 0.25},
     **{"small": 0.25, "heavy": 0.25, "transcripts": 0.5},
 }
-# Our defaults, then g fixed as a multiple of the number of individuals.
-OURS = {"rjmlp": None, "g=n": 1.0, "g=n/10": 0.1}
+# Our defaults, g fixed as a multiple of the number of individuals, and rank-transformed traits.
+OURS = {"rjmlp": None, "g=n": 1.0, "g=n/10": 0.1, "rank": None}
 METHODS = (*OURS, "susie", "susie-refine")
 BINS = [0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0]
 LOCUS_SNPS, SMALL_SAMPLE, N_GENES = 1000, 80, 40
@@ -83,11 +83,11 @@ def simulate(design, x, rng):
     return add_noise(x[:, causal] @ effects, explained, rng, design.endswith("heavy")), causal
 
 
-def make_study(x, traits):
+def make_study(x, traits, rank_normal=False):
     ids = [f"i{i}" for i in range(len(x))]
     genotypes = pd.DataFrame(x, ids, [f"s{j}" for j in range(x.shape[1])])
     phenotypes = pd.DataFrame({f"t{t}": y for t, y in enumerate(traits)}, ids)
-    return rj.Study(genotypes, phenotypes, kinship="none")
+    return rj.Study(genotypes, phenotypes, kinship="none", rank_normal=rank_normal)
 
 
 def run_rjmlp(catalog, level, n_candidates, truths, args, g=None):
@@ -154,7 +154,7 @@ def run_design(design, locus, n_loci, x, args):
     traits, truths = zip(*(simulate(design, x, own) for own in streams), strict=True)
     for method in args.methods:
         if method in OURS:
-            catalog, g = rj.Catalog.from_snps(make_study(x, traits)), OURS[method]
+            catalog, g = rj.Catalog.from_snps(make_study(x, traits, method == "rank")), OURS[method]
             yield method, run_rjmlp(catalog, "snp", x.shape[1], truths, args, g and g * len(x))
         elif method == "susie" or design in list(SHARES)[:3]:
             yield method, run_susie(x, traits, truths, method == "susie-refine", args)

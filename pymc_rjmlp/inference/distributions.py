@@ -90,8 +90,9 @@ def Patterns(
         max_active = n_sizes - 1 if max_active is None else min(max_active, n_sizes - 1)
     largest = float(np.max(values.get("rate", 1.0))) * (3 if is_random and rate is not None else 1)
     room = n_sizes if size_prior is not None else int(largest + 6 * np.sqrt(largest)) + 13
-    rooms = slots if isinstance(slots, Mapping) else dict.fromkeys(catalog.study.traits, slots)
-    law = StructurePrior(catalog, int(min_active), max_active, pooled, room, rooms)
+    if not isinstance(slots, Mapping):
+        room, slots = max(room, slots - min_active), {}
+    law = StructurePrior(catalog, int(min_active), max_active, pooled, room, slots)
     trait = add_dimension("trait", name, catalog.study.traits)
     if rate is None and size_prior is None:
         rate = add_part(law, "rate", f"{name}_rate", "Exponential", () if pooled else (trait,))

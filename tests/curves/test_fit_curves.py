@@ -267,3 +267,13 @@ def test_a_model_with_curves_draws_itself():
         catalog = rj.Catalog.from_snps(rj.Study(x, y, kinship="none"))
         rj.CurveRegression("y", rj.Patterns("patterns", catalog))
     assert "y_covariance -> y" in pm.model_to_graphviz(model).source
+
+
+def test_forward_selection_may_choose_more_markers_than_the_prior_expects():
+    sim = simulate_curves("random_growth", seed=7)
+    catalog = rj.Catalog.from_snps(
+        rj.Study(sim.genotypes, sim.phenotypes, kinship="none", timecourse=True)
+    )
+    idata = rj.fit_curves(catalog, method="stepwise", residuals="independent", pi=0.2, draws=5)
+    assert len(rj.best(idata)) > 20
+    assert not idata["y_traits"]["filled"].any()

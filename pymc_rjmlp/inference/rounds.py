@@ -96,13 +96,13 @@ def carry_over(idata: Any, rounds: Mapping[str, Round]) -> Tally:
 
 def shortfalls(fit: Fit, precision: float) -> dict[str, np.ndarray]:
     """By trait, how many times more sweeps it needs: for precise pips, and for enough effective
-    draws of its likelier patterns, its size and its evidence, as `rj.diagnose` will ask."""
+    draws of its likelier patterns, its size and its fit, as `rj.diagnose` will ask."""
     patterns = fit.table("patterns")
     contested = patterns[patterns["pip"].between(0.04, 0.96)]
     error = contested["mcse"] ** 2 / (contested["pip"] * (1 - contested["pip"]))
     worst = error.groupby(contested["trait"]).max().reindex(fit.traits, fill_value=0.0)
     needed = _WANTED_ESS * worst.to_numpy()
-    for part in ("size", "log_evidence"):
+    for part in ("size", "log_evidence", "explained"):
         draws = fit.draws(part)
         n_batches, n_traits = draws.shape[1] // _BATCH, draws.shape[2]
         if n_batches * len(draws) * _BATCH > 4 * _WANTED_ESS:

@@ -25,6 +25,22 @@ class Grid(NamedTuple):
         row = np.abs(self.length_scales - length_scale).argmin()
         return int(row), int(np.abs(self.magnitudes - magnitude).argmin())
 
+    def log_evidence(self, white: np.ndarray, whitened: np.ndarray) -> np.ndarray:
+        """At every point, up to a constant: that of a structure with the effects integrated out.
+
+        white: W, with WW' = S⁻¹. whitened: the curves' fit on its orthonormal columns, times W.
+        """
+        half, (rank, n) = white.T @ self.roots, whitened.shape[::-1]
+        # The factor of [[I + HH', F'], [F, cI]] has the solves with I + HH' in its last rows.
+        both = np.zeros((*half.shape[:2], rank + n, rank + n))
+        both[..., :rank, :rank], both[..., rank:, :rank] = half @ half.mT, whitened
+        diagonal = np.einsum("...ii->...i", both)
+        diagonal[..., :rank] += 1.0
+        diagonal[..., rank:] = 1.0 + np.vdot(whitened, whitened)
+        lower = np.linalg.cholesky(both)
+        log_root = np.log(np.einsum("...ii->...i", lower)[..., :rank]).sum(axis=-1)
+        return -0.5 * (lower[..., rank:, :rank] ** 2).sum(axis=(-2, -1)) - n * log_root
+
 
 def new_grid(
     data: Observations,

@@ -25,6 +25,9 @@ from pymc_rjmlp.timecourse.products import HotProducts
 from pymc_rjmlp.timecourse.visits import Observations
 
 _SWEEPS_PER_CYCLE = 3
+# The share of cycles that draw from the whole grid. Steps to neighbours would not do, since a
+# longer length-scale fits as well only at a much larger magnitude.
+_GRID_RATE = 0.5
 
 
 class Problem(NamedTuple):
@@ -179,17 +182,12 @@ class CurveSampler(Sampler):
         scatter += self._scatter - fitted.T @ fitted + error.T @ error
         self._white = problem.noise.draw(scatter, problem.design.df + len(problem.excess.rows), rng)
 
-        whitened, shape = fitted @ self._white, problem.grid.roots.shape[:2]
-        place, (jump, row, column, chance) = self._current.place, rng.random(4).tolist()
-        other = int(row * shape[0]), int(column * shape[1])
-        if len(fitted) and jump > 0.2:
-            other = place[0] + int(3 * row) - 1, place[1] + int(3 * column) - 1
-        chosen = self._shrinkage(place if len(fitted) else other)
-        if other != chosen.place and 0 <= other[0] < shape[0] and 0 <= other[1] < shape[1]:
-            offer = self._shrinkage(other)
-            if np.log1p(-chance) < _evidence(whitened, offer) - _evidence(whitened, chosen):
-                chosen = offer
-        self._respond(chosen)
+        place = self._current.place
+        if rng.random() < _GRID_RATE:
+            log_weights = problem.grid.log_evidence(self._white, fitted @ self._white)
+            noisy = log_weights + rng.gumbel(size=log_weights.shape)
+            place = divmod(int(noisy.argmax()), noisy.shape[1])
+        self._respond(self._shrinkage(place))
 
     def _record(self, draw: Draws) -> dict[str, Any]:
         problem, state, (row, column) = self.problem, self.chain.structure, self._current.place
@@ -214,11 +212,6 @@ class CurveSampler(Sampler):
             "length_scale": problem.grid.length_scales[row],
             "magnitude": problem.grid.magnitudes[column],
         }
-
-
-def _evidence(whitened: np.ndarray, shrinkage: Shrinkage) -> float:
-    fit = (whitened @ shrinkage.transform).ravel()
-    return 0.5 * (fit @ fit) - len(whitened) * shrinkage.penalty
 
 
 def _merge(cycles: list[Draws], rng: np.random.Generator) -> Draws:

@@ -9,6 +9,7 @@ import pytest
 import pymc_rjmlp as rj
 from pymc_rjmlp.simulate import simulate_curves
 from pymc_rjmlp.summaries.store import Fit
+from pymc_rjmlp.timecourse import sampler
 
 matplotlib.use("Agg")
 QUICK = {"chains": 2, "draws": 100, "tune": 25, "max_effort": 1, "progressbar": False}
@@ -277,3 +278,15 @@ def test_forward_selection_may_choose_more_markers_than_the_prior_expects():
     idata = rj.fit_curves(catalog, method="stepwise", residuals="independent", pi=0.2, draws=5)
     assert len(rj.best(idata)) > 20
     assert not idata["y_traits"]["filled"].any()
+
+
+@pytest.mark.parametrize("rate", [sampler._GRID_RATE, 0.005])
+def test_chains_cross_between_length_scales_that_fit_at_distant_magnitudes(rate, monkeypatch):
+    """The control draws from the grid too seldom."""
+    is_control = rate != sampler._GRID_RATE
+    monkeypatch.setattr(sampler, "_GRID_RATE", rate)
+    sim = simulate_curves("random_growth", seed=0)
+    catalog = rj.Catalog.from_snps(rj.Study(sim.genotypes, sim.phenotypes, timecourse=True))
+    idata = rj.fit_curves(catalog, max_effort=1, random_seed=0, progressbar=False)
+    ess = rj.summary(idata).set_index("quantity")["ess"]["explained"]
+    assert (ess < 100) == is_control

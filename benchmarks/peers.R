@@ -23,7 +23,7 @@ boom <- function(y) {
     prior.information.weight = 5, optional.coefficient.estimate = rep(0, ncol(x))
   )
   fit <- BoomSpikeSlab::lm.spike(y ~ x - 1, niter = sizes[4], prior = prior, ping = 0, seed = sizes[5])
-  colMeans(fit$beta[-seq_len(sizes[4] %/% 10), , drop = FALSE] != 0)
+  colMeans(tail(fit$beta, sizes[4] - sizes[4] %/% 10) != 0)
 }
 
 method <- get(args[1])

@@ -89,17 +89,19 @@ def stock_pymc(genotypes, traits, n, seed):
 
 
 def race(name, run, first, seconds):
-    """Errors of two shorter runs against one of about `seconds`, and the time to the target.
+    """Runs that grow fourfold until one samples for `seconds`. That one is the others' reference.
 
-    A run that does not get there is extrapolated as error ∝ 1/√time, which flatters a stuck chain.
+    Returns their times and errors, and the time to the target. Where none gets there, the sampling
+    time is extrapolated as error ∝ 1/√time, which flatters a stuck chain; set-up counts once.
     """
-    spent, _ = run(first, 1)
-    longest = max(int(first * seconds / spent), 30)
-    reference = run(longest, 2)[1]
-    points = [run(longest // share, 3 + share) for share in (15, 4)]
-    points = [(spent, np.abs(pip - reference).max()) for spent, pip in points]
+    runs = []
+    while len(runs) < 3 or runs[-1][0] - runs[0][0] < seconds:
+        runs.append(run(first * 4 ** len(runs), 1 + len(runs)))
+    longest, reference = runs.pop()
+    points = [(spent, np.abs(pip - reference).max()) for spent, pip in runs]
     spent, error = points[-1]
-    return name, points, spent * max(error / TARGET, 1) ** 2
+    sampling = min((longest - spent) / 3, spent)
+    return name, points, spent + sampling * (max(error / TARGET, 1) ** 2 - 1)
 
 
 def compare(name, options, seed):
@@ -127,7 +129,7 @@ def compare(name, options, seed):
         (
             "BoomSpikeSlab",
             lambda n, seed: in_r(options.rscript, "boom", genotypes, one, n, seed),
-            100,
+            20,
         ),
         ("GEMMA BSLMM", lambda n, seed: gemma(genotypes, one, n, seed), 5000),
         ("stock PyMC", lambda n, seed: stock_pymc(genotypes, one, n, seed), 10),
@@ -149,7 +151,13 @@ def plot(results, path):
     import matplotlib.pyplot as plt
 
     figure, axes = plt.subplots(
-        1, len(results), figsize=(7, 3), sharey=True, squeeze=False, layout="constrained"
+        1,
+        len(results),
+        figsize=(7, 3),
+        sharex=True,
+        sharey=True,
+        squeeze=False,
+        layout="constrained",
     )
     for ax, (name, methods) in zip(axes[0], results.items(), strict=True):
         for (label, points, _), marker in zip(methods, "os^D", strict=False):
@@ -170,7 +178,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=secrets.randbits(20), help="of the traits")
     parser.add_argument("--problems", nargs="+", default=list(problems.SETS))
     parser.add_argument("--peers", action="store_true")
-    parser.add_argument("--seconds", type=float, default=20, help="of each peer's long run")
+    parser.add_argument("--seconds", type=float, default=20, help="the least for a peer's long run")
     parser.add_argument("--plot", type=Path)
     parser.set_defaults(traits={"locus": 30, "chr22": 30, "mice": 3})
     options = parser.parse_args()

@@ -75,7 +75,7 @@ def transcripts(data):
 
 
 def gain_over_uniform(data, scratch):
-    """Each kind's largest error against a long informed run. Error is taken to fall as 1/√time."""
+    """The time that each kind of move needs for an error of 0.02, as a median over three seeds."""
     catalog = transcripts(data)
 
     def fit(**options):
@@ -84,14 +84,20 @@ def gain_over_uniform(data, scratch):
         pip = rj.inclusion(idata, "pattern").groupby(["transcript", "snps"])["pip"].sum()
         return time.process_time() - start, pip
 
+    def race(reference, **options):
+        for draws in 250 * 2 ** np.arange(10):
+            runs = [fit(draws=draws, tune=draws // 10, random_seed=s, **options) for s in (1, 2, 3)]
+            spent, error = np.median(
+                [(t, pip.sub(reference, fill_value=0).abs().max()) for t, pip in runs], axis=0
+            )
+            if error <= 0.02:
+                break
+        return f"{spent:.2f} s to {error:.3f}"
+
     def run():
-        reference, results = fit(draws=4000, precision=0.002, random_seed=2)[1], []
-        for options in ({}, {"proposals": "uniform", "draws": 4000, "tune": 1000}):
-            spent, pip = fit(**options)
-            error = pip.sub(reference, fill_value=0).abs().max()
-            results.append(f"{spent:.1f} s to {error:.3f}")
-        needed = spent * max(error / 0.02, 1) ** 2
-        return f"informed {results[0]}; uniform {results[1]}, so {needed:.0f} s to 0.02"
+        reference = fit(draws=4000, precision=0.002, random_seed=9)[1]
+        uniform = race(reference, proposals="uniform", max_effort=1)
+        return f"informed {race(reference)}; uniform {uniform}"
 
     return run
 
@@ -118,7 +124,9 @@ def by_hand(kinship, nuts):
             with pm.Model():
                 rate = pm.Gamma("rate", 2, 1) if nuts else None
                 rj.Regression("y", rj.Patterns("patterns", catalog, rate=rate))
-                return verdict(rj.annotate(pm.sample(draws, tune=tune, chains=4, cores=1, **QUIET)))
+                return verdict(
+                    rj.annotate(pm.sample(draws, tune=tune, chains=4, cores=1, quiet=True, **QUIET))
+                )
 
         return run
 

@@ -158,11 +158,11 @@ def genome(n_snps):
     return job
 
 
-def many_traits(data, scratch):
+def many_traits(data, scratch, *options):
     folder = data / "yeast_byxrm"
     table = pd.read_csv(folder / "expression.tsv.gz", sep="\t", dtype={"id": str})
     table.iloc[:, :1001].to_csv(scratch / "traits.tsv", sep="\t", index=False)
-    run = fit_command(folder, scratch, phenotypes=scratch / "traits.tsv")
+    run = fit_command(folder, scratch, *options, phenotypes=scratch / "traits.tsv")
 
     def converged():
         table = pd.read_csv(scratch / "out" / "diagnostics.tsv", sep="\t")
@@ -207,6 +207,7 @@ JOBS = {
     "pairs-200": fit_job(pairs(200)),
     "pairs-2000": fit_job(pairs(2000)),
     "1000-traits": many_traits,
+    "1000-ranked": lambda data, scratch: many_traits(data, scratch, "--rank-normal"),
     "genome": genome(100_000),
     "genome-x10": genome(1_000_000),
 }

@@ -13,7 +13,9 @@ class _Announcer(event.Listener):
 
     def on_start(self, started: event.Event) -> None:
         if started.data["dispatcher"].py_func.__module__.startswith("pymc_rjmlp."):
-            self.terminal.note("Compiling the sampler. Later runs skip this half minute.")
+            self.terminal.note(
+                "Compiling the sampler. Later runs skip this wait of up to a minute."
+            )
 
     def on_end(self, _: event.Event) -> None:
         pass

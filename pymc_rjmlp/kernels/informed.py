@@ -14,7 +14,7 @@ import numpy as np
 
 from pymc_rjmlp.kernels.arithmetic import exp_negative, log_positive, pick, pick_weighted
 from pymc_rjmlp.kernels.evidence import current_log_evidence
-from pymc_rjmlp.kernels.jit import NEVER, as_int, inlined, inner
+from pymc_rjmlp.kernels.jit import NEVER, as_int, inlined, inner, pasted
 from pymc_rjmlp.kernels.lanes import N_LANES, load, store
 from pymc_rjmlp.kernels.scan import exponentiate, pattern_at, scan
 from pymc_rjmlp.kernels.shelf import open_hot, open_range, open_spare
@@ -99,7 +99,7 @@ def _count_move(chain: Chain, n_dropped: int, dropped: int, added: int, by_pair:
             made[MODIFY if same else CHANGE] += 1
 
 
-@inner
+@pasted
 def _pick_pair(
     chain: Chain,
     rng: np.random.Generator,
@@ -151,7 +151,7 @@ def _weigh(chain: Chain, log_none: float, log_one: float) -> tuple[float, float,
     return top, singles, exp_negative(log_base + log_none - top) + singles
 
 
-@inner
+@pasted
 def _visit(chain: Chain, rng: np.random.Generator, low: int, high: int, n_seats: int) -> None:
     """Seat the loaded block's active patterns at random, and draw each seat afresh in turn.
 
@@ -235,7 +235,7 @@ def _move(
     _count_move(chain, n_dropped, dropped, added, anchor >= 0)
 
 
-@inner
+@pasted
 def informed_sweep(chain: Chain, rng: np.random.Generator) -> None:
     """Visit every hot block and the focus, and spend a little on each way of reaching the rest."""
     plan, n_patterns = chain.plan, len(chain.plan.place)

@@ -41,3 +41,12 @@ def inner(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Like `inner`, for a few lines that belong inside their caller's loop."""
     return numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def pasted(function: Function) -> Function:
+    """Like `inner`, for a large function with one caller, which is an `inner` one.
+
+    Numba optimises all that a function calls once more at every level of calls. Pasting this one
+    into its caller spares a level, and seconds of compiling.
+    """
+    return numba.njit(inline="always", **_OPTIONS)(function)

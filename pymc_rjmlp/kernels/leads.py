@@ -45,8 +45,8 @@ class Leads(NamedTuple):
 
     def after_run(self, patterns: np.ndarray, pip: np.ndarray, mcse: np.ndarray) -> "Leads":
         """With what a whole run has seen, and with more moves for what it found noisy."""
-        inclusion, stuck = (np.bincount(patterns, x, len(self.promise)) for x in (pip, mcse**2))
-        stuck = stuck * (_MOVES_FOR_NOISE / max(stuck.sum(), 1e-12))
+        inclusion, noise = (np.bincount(patterns, x, len(self.promise)) for x in (pip, mcse**2))
+        stuck = noise * (_MOVES_FOR_NOISE / max(noise.sum(), 1e-12))
         stuck = np.where(stuck < 0.01, 0.0, stuck)
         promise = np.maximum(self.promise, np.minimum(1.5 * inclusion, 1.0))
         return Leads(promise, inclusion, np.maximum(self.stuck, stuck))

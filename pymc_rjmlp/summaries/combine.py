@@ -34,9 +34,7 @@ def combine(fits: Sequence[Any], traits: Sequence[str]) -> Any:
     # A fit may have needed more slots for a trait that has since been replaced.
     n_slots = max(int(groups["posterior"][names["size"]].max()), 1)
     groups["posterior"] = groups["posterior"].isel({slot: slice(n_slots)})
-    own = [
-        [trait for trait in view.traits if source[trait][0] == i] for i, view in enumerate(views)
-    ]
+    own = [[trait for trait in traits if source[trait][0] == i] for i in range(len(views))]
     tables = {}
     for name in last.about["tables"]:
         parts = [view.table(name) for view in views]
@@ -46,7 +44,7 @@ def combine(fits: Sequence[Any], traits: Sequence[str]) -> Any:
             )
             codes, present = pd.factorize(table["trait"])
             order = pd.Index(traits).get_indexer(present)[codes]
-            table = table.iloc[np.argsort(order, kind="stable")[np.count_nonzero(order < 0) :]]
+            table = table.iloc[np.argsort(order, kind="stable")]
         else:
             table = pd.concat(parts).drop_duplicates()
             table = table.sort_values("pattern", kind="stable") if "pattern" in table else table

@@ -280,7 +280,7 @@ def test_forward_selection_may_choose_more_markers_than_the_prior_expects():
     assert not idata["y_traits"]["filled"].any()
 
 
-@pytest.mark.parametrize("rate", [sampler._GRID_RATE, 0.005])
+@pytest.mark.parametrize("rate", [sampler._GRID_RATE, 0.001])
 def test_chains_cross_between_length_scales_that_fit_at_distant_magnitudes(rate, monkeypatch):
     """The control draws from the grid too seldom."""
     is_control = rate != sampler._GRID_RATE

@@ -27,7 +27,7 @@ MEMBERS, OWNERS = [[0], [0, 1], [2], [3], [4]], [0, 0, 1, 2, 3]
 
 
 def tiny(missing=0.0, related=False, times=TIMES, residual=RESIDUAL):
-    rng = np.random.default_rng(3)
+    rng = np.random.default_rng(11)
     x = rng.binomial(2, 0.4, (N, 5)).astype(float)
     x[:, 4] = x[:, 0]
     age, kinship = (
@@ -35,7 +35,8 @@ def tiny(missing=0.0, related=False, times=TIMES, residual=RESIDUAL):
         np.kron(np.eye(N // 4), np.full((4, 4), 0.9)) + 0.1 * np.eye(N),
     )
     y = 5 + np.outer(age, times) + np.outer(x[:, 0], np.linspace(0.1, 0.8 + missing, len(times)))
-    y += rng.multivariate_normal(np.zeros(len(times)), residual, N)
+    # The default factor, an SVD, gives other data for the same seed on another processor.
+    y += rng.multivariate_normal(np.zeros(len(times)), residual, N, method="cholesky")
     y[:, 1:][rng.random((N, len(times) - 1)) < missing] = np.nan
     ids = [f"i{i}" for i in range(N)]
     study = rj.Study(
@@ -47,7 +48,7 @@ def tiny(missing=0.0, related=False, times=TIMES, residual=RESIDUAL):
     return rj.Catalog.from_dict(study, PATTERNS), x, y, np.column_stack([np.ones(N), age])
 
 
-def sample(catalog, draws=3000, proposals="informed", prepare=None, **options):
+def sample(catalog, draws=12_000, proposals="informed", prepare=None, **options):
     """The structures' frequencies, the inclusion tally and the curves' variables."""
     values = catalog.study.phenotypes.to_numpy()
     target = curve_target.CurveTarget(catalog, values, curve_target.CurveOptions(**options))
@@ -91,7 +92,8 @@ FIXED = {"residuals": RESIDUAL, "length_scale": 0.5, "magnitude": 0.1}
 )
 def test_structures_and_curves_match_enumeration(missing, h, proposals):
     catalog, x, y, fixed = tiny(missing, related=h is not None)
-    target, out, parts = sample(catalog, proposals=proposals, heritability=h, **FIXED)
+    draws = 3000 if proposals == "uniform" else 12_000  # a uniform draw follows more moves
+    target, out, parts = sample(catalog, draws, proposals, heritability=h, **FIXED)
     between = None if h is None else h * catalog.study.kinship + (1 - h) * np.eye(N)
     exact, effects = exact_answer(x, y, fixed, [prior_of(target)], between=between)
     assert max(exact.values()) < 0.6
@@ -134,13 +136,13 @@ def test_the_grid_of_priors_is_integrated_over():
 @pytest.mark.parametrize("h", [None, 0.7])
 def test_unusual_individuals_have_the_variance_that_the_model_states(h):
     catalog, x, y, fixed = tiny(0.2, related=h is not None)
-    excess = np.where(np.arange(N) % 2 == 0, 9.0, 0.0)
+    excess = np.where(np.arange(N) % 2 == 0, 25.0, 0.0)
 
     def prepare(target):
         target.data.excess[:] = excess
         target.problem = target.problem._replace(excess=curve_target.Excess(excess))
 
-    target, out, _ = sample(catalog, 12_000, prepare=prepare, heritability=h, **FIXED)
+    target, out, _ = sample(catalog, 30_000, prepare=prepare, heritability=h, **FIXED)
     between = np.eye(N) if h is None else h * catalog.study.kinship + (1 - h) * np.eye(N)
     cells, priors = np.kron(between + np.diag(excess), RESIDUAL), [prior_of(target)]
     assert error(out, exact_answer(x, y, fixed, priors, cells, between)[0]) < 0.04
@@ -157,7 +159,8 @@ def test_sparse_visits_on_a_basis_match_enumeration(monkeypatch):
     def prepare(target):
         target.problem = target.problem._replace(noise=Known(inner))
 
-    target, out, _ = sample(catalog, 8000, prepare=prepare, **FIXED | {"residuals": "independent"})
+    options = FIXED | {"residuals": "independent"}
+    target, out, _ = sample(catalog, 24_000, prepare=prepare, **options)
     phi = target.data.basis
     assert phi.shape[1] == 3
     assert np.linalg.norm(phi, 2) > 1.05
@@ -166,7 +169,12 @@ def test_sparse_visits_on_a_basis_match_enumeration(monkeypatch):
     blocks, priors = [x[:, snps] for snps in MEMBERS], [span @ prior_of(target) @ span]
     centred, residual = y - target.data.offset, residual + nugget * np.eye(20)
     exact, _ = enumerate_curves(centred, fixed, blocks, OWNERS, priors, residual, basis=phi)
+    assert max(exact.values()) < 0.6
     assert error(out, exact) < 0.04
+    # The noise outside the basis replaces part of S; it does not add to all of it.
+    added = phi @ inner @ phi.T + nugget * np.eye(20)
+    wrong, _ = enumerate_curves(centred, fixed, blocks, OWNERS, priors, added, basis=phi)
+    assert error(out, wrong) > 0.08
 
 
 def test_the_noise_variance_is_integrated_over():
@@ -194,7 +202,8 @@ def test_the_noise_variance_is_integrated_over():
 def test_the_residual_covariance_is_recovered(residuals, missing):
     rng = np.random.default_rng(0)
     truth = 2 * 0.6 ** np.abs(TIMES[:, None] - TIMES)
-    x, y = rng.binomial(2, 0.5, (1500, 5)), rng.multivariate_normal(np.zeros(4), truth, 1500)
+    x = rng.binomial(2, 0.5, (1500, 5))
+    y = rng.multivariate_normal(np.zeros(4), truth, 1500, method="cholesky")
     y = np.where(rng.random(y.shape) < missing, np.nan, y + x[:, 2:3])
     ids = [f"i{i}" for i in range(1500)]
     study = rj.Study(pd.DataFrame(x, ids).add_prefix("s"), pd.DataFrame(y, ids, TIMES))

@@ -157,7 +157,7 @@ def test_residual_covariances_are_recovered_from_incomplete_curves():
     rng = np.random.default_rng(0)
     times = np.array([0, 1, 2, 4, 7, 8.0])
     truth = 2 * 0.8 ** np.abs(times[:, None] - times)
-    errors = rng.multivariate_normal(np.zeros(6), truth, 5000)
+    errors = rng.multivariate_normal(np.zeros(6), truth, 5000, method="cholesky")
     errors[rng.random(errors.shape) < 0.4] = np.nan
     np.testing.assert_allclose(fit_ar1(errors, times, 1e-8), truth, atol=0.1)
     estimate = fit_unstructured(errors, np.eye(6), 1e-8).covariance(np.eye(6))

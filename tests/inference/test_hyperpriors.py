@@ -147,7 +147,7 @@ def test_a_step_that_misreads_a_hyperparameter_is_detected(monkeypatch, name, pl
         apply(self, params | {name: value * {"offset": 0.0, "g": 0.1}.get(name, tilt)})
 
     monkeypatch.setattr(ScalarRunner, "apply", misread)
-    assert np.abs(geweke_scores(1500)[[place, place + 5]]).max() > 3.8
+    assert np.abs(geweke_scores(3000)[[place, place + 5]]).max() > 3.8
 
 
 def test_an_annotations_enrichment_is_recovered_and_helps():

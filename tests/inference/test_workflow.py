@@ -87,7 +87,7 @@ def test_set_data_changes_the_posterior():
         patterns = rj.Patterns("patterns", catalog, rate=pm.Data("rate", 1.0))
         rj.Regression("y", patterns, observed=values, g=10.0)
         pm.set_data({"values": other.to_numpy(), "rate": 3.0})
-        idata = rj.annotate(pm.sample(1000, compute_convergence_checks=False, **QUICK))
+        idata = rj.annotate(pm.sample(3000, compute_convergence_checks=False, **QUICK))
     ours = rj.inclusion(idata, by="pattern").set_index("pattern")["pip"]
     exact = Exact(genotypes, other, table, covariates, rate=3.0, g=10.0).inclusion()
     np.testing.assert_allclose(ours, exact[ours.index], atol=0.02)

@@ -280,7 +280,7 @@ def test_a_stepwise_fit_of_curves_claims_no_probabilities():
 
 def test_reweighting_agrees_with_fitting_again(study):
     catalog = rj.Catalog.from_snps(study.select(["weak"]))
-    fitted, fewer = (rj.fit(catalog, rate=rate, **RUN) for rate in (1.0, 0.2))
+    fitted, fewer = (rj.fit(catalog, rate=rate, draws=1000, **RUN) for rate in (1.0, 0.2))
     table = rj.prior_sensitivity(fitted).set_index("prior")
     size = Fit(fewer).draws("size").mean()
     assert table["size"]["fewer signals"] == pytest.approx(size, abs=0.08)

@@ -15,7 +15,7 @@ def test_inclusion_matches_bas(real_data):
     folder = real_data / "uscrime_exact"
     catalog = rj.Catalog.from_snps(rj.Study(folder / "predictors.tsv", folder / "response.tsv"))
     exact = pd.read_csv(folder / "inclusion.tsv", sep="\t", index_col=0)["pip"]
-    for seed in range(3):
+    for seed in range(5):
         idata = rj.fit(catalog, rate=3, g=47, max_active=8, random_seed=seed, progressbar=False)
         pip = rj.inclusion(idata, by="snp").set_index("snp")["pip"]
         np.testing.assert_allclose(pip[exact.index], exact, atol=0.01)

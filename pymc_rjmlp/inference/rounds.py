@@ -92,8 +92,10 @@ def carry_over(idata: Any, rounds: Mapping[str, Round]) -> Tally:
             both.mass[:, :, t] *= 1 - turn.share
             both.mass[:, :, t, places] = turn.share * turn.tally.mass
             both.visited[:, :, t, places] = turn.tally.visited
-    dims = (*stats[names[0]].dims[:3], "entry")
-    mixed = {name: (dims, array) for name, array in zip(names, both, strict=True)}
+    mixed = {
+        name: ((*stats[name].dims[:3], "entry"), array)
+        for name, array in zip(names, both, strict=True)
+    }
     unused = [stats[name].dims[3] for name in names]
     set_group(idata, "sample_stats", stats.drop_dims(unused).assign(mixed))
     return both

@@ -89,6 +89,26 @@ def _summed(
     return distinct, (sparse.csr_array((np.ones(len(rows)), (place, rows)), shape) @ means.T).T
 
 
+def _counted_once(
+    sums: np.ndarray, batch: np.ndarray, draw: np.ndarray, snp: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    """Batch means of each SNP's inclusion, from the tallied `sums` of its active patterns.
+
+    A SNP in two active patterns is included once, and only the draws show when that happens: `snp`
+    is in `counts` patterns in `draw`. So their frequency is corrected by its regression on the
+    count, whose mean the tally knows better. The slope is 1 for a SNP that is never shared, and 0
+    for one that is never absent.
+    """
+    share, mean, square = (
+        np.bincount(snp, counts**k, sums.shape[1]) / len(batch) for k in range(3)
+    )
+    slope, shared = np.ones(len(mean)), (mean > share) & (square > mean**2)
+    np.divide(mean * (1 - share), square - mean**2, out=slope, where=shared)
+    means, when = slope * sums, batch[draw]
+    np.add.at(means, (when, snp), (1 - slope[snp] * counts) / np.bincount(batch)[when])
+    return means
+
+
 def estimate(catalog: Catalog, draws: TraitDraws) -> Estimates:
     """Estimates by `pattern`, by `candidate` and by `snp`, for all that the chains have visited."""
     n_chains, n_draws, n_slots = draws.patterns.shape
@@ -122,12 +142,8 @@ def estimate(catalog: Catalog, draws: TraitDraws) -> Estimates:
         return_counts=True,
     )
     cell_draw, cell_snp = np.divmod(cells, max(len(snps), 1))
-    # A SNP in two active patterns is included once. Only the draws show how often that happens.
-    if (twice := counts > 1).any():
-        sums, when = sums.copy(), batch[cell_draw[twice]]
-        np.subtract.at(
-            sums, (when, cell_snp[twice]), (counts[twice] - 1) / np.bincount(batch)[when]
-        )
+    if (counts > 1).any():
+        sums = _counted_once(sums, batch, cell_draw, cell_snp, counts)
     by_snp = {"snp": snps} | (direct if sums is means else _estimate(sums, n_chains))
 
     by_snp["effect"] = by_snp["effect_sd"] = np.full(len(snps), np.nan)

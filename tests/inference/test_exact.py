@@ -6,9 +6,9 @@ import pymc as pm
 import pytest
 
 import pymc_rjmlp as rj
-from pymc_rjmlp.inference import fitting
+from pymc_rjmlp.inference import fitting, rounds
 from pymc_rjmlp.inference.rounds import Tally
-from tests.reference.problems import awkward
+from tests.reference.problems import awkward, linked_genotypes
 from tests.reference.scalar import Exact, fit_terms
 
 SETTINGS = {
@@ -33,6 +33,8 @@ def test_fit_matches_enumeration_and_the_printed_ratios_do_not(name, proposals):
     catalog = rj.Catalog.read(rj.Study(genotypes, phenotypes, covariates), table)
     settings = dict(SETTINGS[name])
     idata = rj.fit(catalog, proposals=proposals, **settings, **QUICK)
+    # The rate has no tally, so its mean needs more draws than the pips do.
+    longer = rj.fit(catalog, proposals=proposals, draws=1000, **settings, **QUICK)
     pooled = settings.pop("pooled", False)
     for t, trait in enumerate(phenotypes):
         data = genotypes, phenotypes if pooled else phenotypes[[trait]], table, covariates
@@ -45,7 +47,7 @@ def test_fit_matches_enumeration_and_the_printed_ratios_do_not(name, proposals):
             snps, pd.Series(exact.snp_inclusion(place))[snps.index], atol=0.025
         )
         if "rate" not in settings:
-            rate = idata.posterior["patterns_rate"]
+            rate = longer.posterior["patterns_rate"]
             rate = rate if pooled else rate.sel(trait=trait)
             assert float(rate.mean()) == pytest.approx(exact.mean_rate, abs=0.12)
 
@@ -136,11 +138,32 @@ def test_pips_of_several_rounds_match_enumeration(keeps_earlier, monkeypatch):
     """The control weighs the last round as usual, but loses the tallies of those before it."""
     genotypes, phenotypes, covariates, table = awkward()
     catalog = rj.Catalog.read(rj.Study(genotypes, phenotypes[["a"]], covariates), table)
-    first = rj.diagnose(rj.fit(catalog, precision=1.0, **QUICK))["max_mcse"].item()
+    monkeypatch.setattr(rounds, "_FEW_PATTERNS", 0)  # leaves a later round something to gain
+    single = rj.fit(catalog, draws=1500, precision=1.0, **QUICK)
+    first = rj.diagnose(single)["max_mcse"].item()
     if not keeps_earlier:
         monkeypatch.setattr(fitting, "Tally", lambda visited, mass: Tally(visited, 0 * mass))
-    idata = rj.fit(catalog, precision=0.75 * first, **QUICK)
+    idata = rj.fit(catalog, draws=1500, precision=0.75 * first, **QUICK)
     exact = Exact(genotypes, phenotypes[["a"]], table, covariates).inclusion()
     error = np.abs(pips(idata, "a", len(table)) - exact).max()
-    assert (error < 4 * first) == keeps_earlier
+    assert (error < 0.03) == keeps_earlier
     assert rj.diagnose(idata)["max_mcse"].item() <= 0.75 * first
+    assert set(idata.sample_stats.coords) == set(single.sample_stats.coords)
+
+
+@pytest.mark.parametrize("effect", [0.8, 0.35, 0.2])
+def test_a_snp_that_transcripts_share_is_counted_once_and_precisely(effect):
+    """The control is the sum of its patterns' pips."""
+    rng = np.random.default_rng(0)
+    genotypes = linked_genotypes(rng, 200, 6)
+    phenotypes = (effect * genotypes["s0"] + rng.normal(size=200)).to_frame("y")
+    table = pd.DataFrame({"transcript": list("TUVW"), "snps": ["s0", "s0", "s0,s3", "s5"]})
+    catalog = rj.Catalog.read(rj.Study(genotypes, phenotypes, kinship="none"), table)
+    exact = Exact(genotypes, phenotypes, table).snp_inclusion()["s0"]
+    is_likely = exact > 0.98
+    assert is_likely == (effect > 0.2)
+    idata = rj.fit(catalog, draws=250 if is_likely else 2000, **QUICK)
+    snp = rj.inclusion(idata, by="snp").set_index("snp").loc["s0"]
+    assert snp["pip"] == pytest.approx(exact, abs=0.012)
+    assert snp["mcse"] < 0.006
+    assert pips(idata, "y", 4)[:3].sum() > exact + 0.1

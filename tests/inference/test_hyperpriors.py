@@ -173,7 +173,7 @@ def test_an_annotations_enrichment_is_recovered_and_helps():
         enrichment = pm.Normal("enrichment", 0, 2)
         patterns = rj.Patterns("patterns", catalog, transcript_weights=pt.exp(enrichment * marked))
         rj.Regression("y", patterns)
-        idata = rj.annotate(pm.sample(300, tune=100, **QUICK))
+        idata = rj.annotate(pm.sample(1200, tune=100, **QUICK))
     low, high = np.quantile(idata.posterior["enrichment"], [0.025, 0.975])
     assert 0 < low < 2.5 < high
     assert causal_pip(idata) > causal_pip(rj.fit(catalog, random_seed=1, progressbar=False)) + 0.03

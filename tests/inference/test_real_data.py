@@ -34,9 +34,10 @@ def test_the_findable_causal_snps_are_in_credible_sets_and_seeds_agree(real_data
 def test_cd8_maps_to_chromosome_17(real_data):
     catalog = rj.Catalog.from_snps(study_of(real_data / "mouse_hs1940", trait="CD8"))
     idata = rj.fit(catalog, random_seed=1, progressbar=False, cores=1)
-    signals = rj.signals(idata).sort_values("variance_explained")
-    assert signals["chrom"].iloc[-1] == "17"
-    assert signals["pos"].iloc[-1] == pytest.approx(34.3e6, abs=4e6)
+    # The two largest signals tie, and the file has no position for the lead of one of them.
+    signals = rj.signals(idata).nlargest(2, "variance_explained")
+    assert signals["chrom"].tolist() == ["17", "17"]
+    assert signals["pos"].max() == pytest.approx(34.3e6, abs=4e6)
 
 
 def test_dse1_gets_the_transcript_at_its_locus(real_data):

@@ -19,6 +19,9 @@ from pymc_rjmlp.summaries.combine import combine
 from pymc_rjmlp.summaries.store import Fit
 
 _log = logging.getLogger("pymc_rjmlp")
+# So few patterns are cheap to sample, and their pips should match an enumeration to the second
+# decimal. They are also often active together, and only draws count a SNP that they share.
+_FEW_PATTERNS, _DRAWS_OF_FEW = 32, 1000
 
 
 def fit(
@@ -31,7 +34,7 @@ def fit(
     pooled: bool = Settings.pooled,
     proposals: str = Settings.proposals,
     chains: int = Settings.chains,
-    draws: int = Settings.draws,
+    draws: int | None = None,
     tune: int = Settings.tune,
     precision: float = Settings.precision,
     max_effort: float = Settings.max_effort,
@@ -63,6 +66,7 @@ def fit(
         "informed", or "uniform" for the source report's moves. Both sample the same posterior.
     chains, draws, tune
         As for `pm.sample`. A draw follows many moves, whose number is chosen in tuning.
+        By default there are 250 draws, or 1,000 for a catalog of up to 32 patterns.
     precision
         A trait is sampled again, with more moves per draw, while the Monte Carlo error of any of
         its inclusion probabilities is above this.
@@ -92,6 +96,8 @@ def fit(
     if client is not None and scheduler is not None:
         raise ValueError("Give either client or scheduler, not both.")
     options = {field.name: given[field.name] for field in fields(Settings)}
+    if draws is None:
+        options["draws"] = _DRAWS_OF_FEW if len(catalog) <= _FEW_PATTERNS else Settings.draws
     seed = whole_seed(random_seed)
     settings = Settings(seed, **{k: v for k, v in options.items() if k != "random_seed"})
     with cluster.connected(client, scheduler) as client:

@@ -68,7 +68,7 @@ OPTIONS: dict[str, Options] = {
     "pi": _number("for stepwise: use the published prior with this probability, such as 0.2"),
     "proposals": _choice("informed uniform", "both give one posterior (default: informed)"),
     "chains": _count("independent chains (default: 4)"),
-    "draws": _count("draws kept per chain (default: 250)"),
+    "draws": _count("draws kept per chain; by default 250, or in fit 1,000 up to 32 patterns"),
     "tune": _count("draws discarded per chain; 50 for a time course (default: 25)"),
     "precision": _number(
         "the Monte Carlo error to aim for; 0.02 for a time course (default: 0.008)"

@@ -12,9 +12,6 @@ from pymc_rjmlp.summaries.store import Fit, group_of, set_group
 # at least so many patterns, within bounds. In all that is from 0.02 to 0.8 seconds.
 _WORK_PER_CELL, _LEAST_PATTERNS, _ORDINARY_WORK = 0.05, 4000, (2e4, 8e5)
 _FIRST_EFFORT = 2  # the most ordinary fits that tuning may choose for a first round
-# So few patterns can be enumerated, and their pips are expected to match to the second decimal.
-# This work per draw, about a tenth of a second in all, halves their error.
-_FEW_PATTERNS, _WORK_OF_FEW = 32, 1.2e5
 _WANTED_ESS, _BATCH = 180, 25
 _AIM = 0.7  # the shortfall that a further round aims at
 _GAIN_OF_PLAN = 2.0  # how much more a sweep is expected to do in the second round than in the first
@@ -31,14 +28,13 @@ class Tally(NamedTuple):
 class Round(NamedTuple):
     """What a trait's next round is told.
 
-    sweeps: the fewest per draw. min_work, max_work: the least and most per draw in this round.
+    sweeps: the fewest per draw. max_work: the most per draw in this round.
     left: the work per draw that remains for all rounds after the first.
     runs: the earlier rounds' rows of the table `patterns`.
     tally: theirs, which will make up `share` of every `pip`.
     """
 
     sweeps: int
-    min_work: float
     max_work: float
     left: float
     runs: tuple[pd.DataFrame, ...] = ()
@@ -49,8 +45,7 @@ class Round(NamedTuple):
     def first(cls, n_values: int, n_patterns: int, max_effort: float) -> "Round":
         cells = n_values * max(n_patterns, _LEAST_PATTERNS)
         ordinary = float(np.clip(_WORK_PER_CELL * cells, *_ORDINARY_WORK))
-        least = _WORK_OF_FEW if n_patterns <= _FEW_PATTERNS else 0.0
-        return cls(1, least, max(least, _FIRST_EFFORT * ordinary), (max_effort - 1) * ordinary)
+        return cls(1, _FIRST_EFFORT * ordinary, (max_effort - 1) * ordinary)
 
     def after(self, row: dict[str, Any], patterns: pd.DataFrame, tally: Tally) -> "Round | None":
         """The round to follow this one, given the trait's row of `traits` with its `shortfalls`;
@@ -70,7 +65,7 @@ class Round(NamedTuple):
         growth = min(max(lacking, 1.5 * row["of_draws"]), 1.3 if is_first else 4.0, room)
         sweeps = int(np.ceil(row["sweeps"] * growth))
         max_work = min(_LEEWAY * growth * row["work"], left)
-        return Round(sweeps, 0.0, max_work, left, (*self.runs, patterns), tally, share)
+        return Round(sweeps, max_work, left, (*self.runs, patterns), tally, share)
 
 
 def carry_over(idata: Any, rounds: Mapping[str, Round]) -> Tally:

@@ -96,7 +96,6 @@ class Runner:
                 min_active=prior.min_active,
                 proposals=self.options["proposals"] if is_free else None,
                 min_sweeps=turn.sweeps if turn else self.options["min_sweeps"],
-                min_work=turn.min_work if turn else 0.0,
                 max_work=turn.max_work if turn else np.inf,
             )
             self.samplers.append(sampler)

@@ -23,7 +23,7 @@ _SURVEYED = 20_000  # patterns rated per plan of the pilot, if a survey rates fe
 _VARIANCE_PER_DRAW = 0.04
 # Work is counted, never timed, so that results repeat. A unit is about a nanosecond. Less than the
 # first bound would not show beside a draw's overhead; tuning never exceeds the second.
-_LEAST_WORK, _MOST_WORK = 1.5e4, 5e6
+_WORK_PER_DRAW = 1.5e4, 5e6
 
 
 class Sampler:
@@ -31,7 +31,7 @@ class Sampler:
 
     proposals: "informed", "uniform", or None to keep the structures fixed.
     min_sweeps: the fewest sweeps per draw, whatever tuning finds. Tuning itself takes half as many.
-    min_work, max_work: the least and the most work per draw. The most overrules both others.
+    max_work: the most work per draw, which overrules that.
     """
 
     def __init__(
@@ -43,14 +43,13 @@ class Sampler:
         min_active: int = 0,
         proposals: str | None = "informed",
         min_sweeps: int = 1,
-        min_work: float = 0.0,
         max_work: float = np.inf,
     ) -> None:
         self.chains, self.log_size, self.rng = chains, log_size, rng
         self.min_active, self.proposals, self.min_sweeps = min_active, proposals, min_sweeps
         self.n_sweeps = max(_LEAST_SWEEPS if proposals == "informed" else 20, min_sweeps // 2)
         self.leads = [Leads.none(len(chain.plan.place)) for chain in chains]
-        self.work_per_draw, self.min_work, self.max_work = 0.0, max(min_work, _LEAST_WORK), max_work
+        self.work_per_draw, self.max_work = 0.0, max_work
         self._choices = [list_choices(chain) for chain in chains if proposals == "uniform"]
         self._window: list[list[Draws]] = []
         self._n_tuned = self._n_plans = 0
@@ -199,7 +198,7 @@ class Sampler:
                 usual = means[:, self.leads[t].inclusion[seen] > 0.05]
                 variance = max(variance, usual.var(axis=0, ddof=1).max(initial=0.0) * length)
             work = np.mean([chain.block.n["effort"] for chain in self.chains]) / n_draws + 500.0
-            growth = np.clip(variance / _VARIANCE_PER_DRAW, self.min_work / work, _MOST_WORK / work)
+            growth = np.clip(variance / _VARIANCE_PER_DRAW, *np.divide(_WORK_PER_DRAW, work))
             before = self.n_sweeps
             wanted = max(self.min_sweeps, round(before * growth))
             self.n_sweeps = max(int(min(wanted, before * self.max_work / work)), _LEAST_SWEEPS)

@@ -6,7 +6,7 @@ import pymc as pm
 import pytest
 
 import pymc_rjmlp as rj
-from pymc_rjmlp.inference import fitting, rounds
+from pymc_rjmlp.inference import fitting
 from pymc_rjmlp.inference.rounds import Tally
 from tests.reference.problems import awkward, linked_genotypes
 from tests.reference.scalar import Exact, fit_terms
@@ -33,8 +33,6 @@ def test_fit_matches_enumeration_and_the_printed_ratios_do_not(name, proposals):
     catalog = rj.Catalog.read(rj.Study(genotypes, phenotypes, covariates), table)
     settings = dict(SETTINGS[name])
     idata = rj.fit(catalog, proposals=proposals, **settings, **QUICK)
-    # The rate has no tally, so its mean needs more draws than the pips do.
-    longer = rj.fit(catalog, proposals=proposals, draws=1000, **settings, **QUICK)
     pooled = settings.pop("pooled", False)
     for t, trait in enumerate(phenotypes):
         data = genotypes, phenotypes if pooled else phenotypes[[trait]], table, covariates
@@ -47,7 +45,7 @@ def test_fit_matches_enumeration_and_the_printed_ratios_do_not(name, proposals):
             snps, pd.Series(exact.snp_inclusion(place))[snps.index], atol=0.025
         )
         if "rate" not in settings:
-            rate = longer.posterior["patterns_rate"]
+            rate = idata.posterior["patterns_rate"]
             rate = rate if pooled else rate.sel(trait=trait)
             assert float(rate.mean()) == pytest.approx(exact.mean_rate, abs=0.12)
 
@@ -138,7 +136,6 @@ def test_pips_of_several_rounds_match_enumeration(keeps_earlier, monkeypatch):
     """The control weighs the last round as usual, but loses the tallies of those before it."""
     genotypes, phenotypes, covariates, table = awkward()
     catalog = rj.Catalog.read(rj.Study(genotypes, phenotypes[["a"]], covariates), table)
-    monkeypatch.setattr(rounds, "_FEW_PATTERNS", 0)  # leaves a later round something to gain
     single = rj.fit(catalog, draws=1500, precision=1.0, **QUICK)
     first = rj.diagnose(single)["max_mcse"].item()
     if not keeps_earlier:

@@ -146,7 +146,8 @@ def test_a_mistyped_visit_is_no_locus():
     x["twin"] = x["s0"]
     x.loc["m9", "twin"] = (x.loc["m9", "s0"] + 1) % 3
     y.loc["m9"] += np.linspace(0, 12, 8)
-    robust = fit(x, y, age)
+    # The default effort, since now and then a chain starts at the twins and stays for a round.
+    robust = fit(x, y, age, chains=4, draws=250, tune=50, max_effort=32)
     assert found(robust) == ["s3"]
     assert any("'m9'" in note for note in Fit(robust).about["notes"])
     assert "twin" in found(fit(x, y, age, robust=False))

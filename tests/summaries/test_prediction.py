@@ -120,7 +120,7 @@ def test_a_saved_fit_predicts_held_out_individuals_in_a_new_process(tmp_path):
     simulation.write(tmp_path)
     train, test = simulation.phenotypes.iloc[:400], simulation.phenotypes.iloc[400:]
     study = rj.Study(tmp_path / "genotypes.bed", train, simulation.covariates)
-    idata = rj.fit(rj.Catalog.from_snps(study), random_seed=1, progressbar=False)
+    idata = rj.fit(rj.Catalog.from_snps(study), draws=1500, random_seed=1, progressbar=False)
     idata.to_netcdf(tmp_path / "fit.nc")
     script = (
         "import sys, arviz, pymc_rjmlp as rj;"

@@ -281,9 +281,9 @@ def test_forward_selection_may_choose_more_markers_than_the_prior_expects():
     assert not idata["y_traits"]["filled"].any()
 
 
-@pytest.mark.parametrize("rate", [sampler._GRID_RATE, 0.001])
+@pytest.mark.parametrize("rate", [sampler._GRID_RATE, 0.01])
 def test_chains_cross_between_length_scales_that_fit_at_distant_magnitudes(rate, monkeypatch):
-    """The control draws from the grid too seldom."""
+    """The control draws from the grid too seldom, but often enough to show both modes."""
     is_control = rate != sampler._GRID_RATE
     monkeypatch.setattr(sampler, "_GRID_RATE", rate)
     sim = simulate_curves("random_growth", seed=0)
